@@ -1,0 +1,1 @@
+//! The Transformer language and its functions.

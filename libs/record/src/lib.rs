@@ -1,0 +1,1 @@
+//! Types, schemas, conversions, keys, the memory budget and spilling.

@@ -1,0 +1,1 @@
+//! The job model, node configuration and the planner.

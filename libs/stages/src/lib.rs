@@ -1,0 +1,1 @@
+//! The stage and operator contracts, and every stage.

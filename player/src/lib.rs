@@ -1,0 +1,1 @@
+//! Runs operators and exchanges rows with other players.

@@ -1,0 +1,1 @@
+//! Forks and supervises the players of one host.
