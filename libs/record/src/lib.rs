@@ -1,1 +1,20 @@
-//! Types, schemas, conversions, keys, the memory budget and spilling.
+//! What every other crate agrees on: types, schemas, text conversions, keys, errors, memory and spilling.
+
+pub mod batch;
+pub mod calendar;
+mod error;
+pub mod keys;
+mod memory;
+mod rules;
+mod schema;
+mod source;
+pub mod spill;
+pub mod text;
+mod types;
+
+pub use error::{Error, ErrorKind, IoContext, Result, suggest};
+pub use memory::Budget;
+pub use rules::Rules;
+pub use schema::{Column, ColumnSet, ColumnType, Schema};
+pub use source::{Place, Text};
+pub use types::{Length, MAX_DECIMAL_DIGITS, MAX_NARROW_DECIMAL_DIGITS, Type};

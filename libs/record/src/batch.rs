@@ -1,0 +1,50 @@
+//! Small helpers over Arrow batches. They all cope with batches that have rows but no columns.
+
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+
+use crate::{Result, Schema};
+
+pub fn new(schema: &Schema, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema.arrow().clone(), columns, &options)?)
+}
+
+pub fn columns(batch: &RecordBatch, indexes: &[usize]) -> Vec<ArrayRef> {
+    indexes.iter().map(|&index| batch.column(index).clone()).collect()
+}
+
+/// Turns batches of one schema into batches of some of its columns, without copying.
+#[derive(Clone)]
+pub struct Projection {
+    indexes: Vec<usize>,
+    schema: Schema,
+}
+
+impl Projection {
+    /// Takes the columns of `to` from `from`, by name.
+    pub fn new(from: &Schema, to: &Schema) -> Result<Self> {
+        Ok(Self::of(from.indexes_of(to.names())?, to))
+    }
+
+    /// Takes the columns at `indexes` and gives them the names in `to`.
+    pub fn of(indexes: Vec<usize>, to: &Schema) -> Self {
+        Self { indexes, schema: to.clone() }
+    }
+
+    pub fn apply(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        new(&self.schema, columns(batch, &self.indexes), batch.num_rows())
+    }
+}
+
+pub fn take(batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().map(|column| arrow_select::take::take(column, rows, None));
+    let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+    Ok(RecordBatch::try_new_with_options(batch.schema(), columns.collect::<Result<_, _>>()?, &options)?)
+}
+
+/// The bytes that the rows occupy. Arrays that are slices of one allocation each count only their share.
+pub fn size(batch: &RecordBatch) -> usize {
+    const ARRAY_OVERHEAD: usize = 128;
+    let size = |array: &ArrayRef| array.to_data().get_slice_memory_size().unwrap_or(array.get_array_memory_size());
+    batch.columns().iter().map(|array| size(array) + ARRAY_OVERHEAD).sum::<usize>() + ARRAY_OVERHEAD
+}

@@ -1,0 +1,175 @@
+//! The one error type. It is serialisable, so it keeps its kind and place from a player to the terminal.
+
+use std::fmt::{self, Display};
+use std::ops::{Deref, DerefMut};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Place;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Errors are classed by the response that they need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    /// The job or the command line is wrong, and no row has moved.
+    Invalid,
+    /// The run failed here.
+    Failed,
+    /// A peer went away. This is usually the echo of a failure elsewhere.
+    Disconnected,
+    /// Someone asked the run to stop.
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    pub kind: ErrorKind,
+    pub message: String,
+    /// What to do about it.
+    pub help: Option<String>,
+    pub stage: Option<String>,
+    /// The text in a job or configuration file that is at fault.
+    pub place: Option<Place>,
+    /// The source block that held the bad row. Of two errors, the earlier block's is the first cause.
+    pub block: Option<u64>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        let message = message.to_string();
+        Self(Box::new(Details { kind, message, help: None, stage: None, place: None, block: None }))
+    }
+
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub fn failed(message: impl Display) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
+
+    pub fn disconnected(message: impl Display) -> Self {
+        Self::new(ErrorKind::Disconnected, message)
+    }
+
+    /// A broken invariant: our fault, not the user's.
+    pub fn internal(message: impl Display) -> Self {
+        Self::failed(format!("internal error: {message}")).help("this is a bug in Tutti; please report it with the job")
+    }
+
+    /// "unknown column `x`", with the nearest of `known` or else a list of them.
+    pub fn unknown<S: AsRef<str>>(what: &str, name: &str, known: impl IntoIterator<Item = S>) -> Self {
+        let error = Self::invalid(format!("unknown {what} `{name}`"));
+        match suggest(name, known) {
+            Some(help) => error.help(help),
+            None => error,
+        }
+    }
+
+    pub fn help(mut self, help: impl Display) -> Self {
+        self.help = Some(help.to_string());
+        self
+    }
+
+    /// Points at job text, unless the error already points at something more exact.
+    pub fn at(mut self, place: impl Into<Option<Place>>) -> Self {
+        self.place = self.place.take().or(place.into());
+        self
+    }
+
+    pub fn in_stage(mut self, stage: &str) -> Self {
+        self.stage.get_or_insert_with(|| stage.to_owned());
+        self
+    }
+
+    pub fn in_block(mut self, block: u64) -> Self {
+        self.block = Some(block);
+        self
+    }
+
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    /// Puts `context` in front of the message.
+    pub fn context(mut self, context: impl Display) -> Self {
+        self.message = format!("{context}: {}", self.message);
+        self
+    }
+}
+
+impl Deref for Error {
+    type Target = Details;
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(stage) = &self.stage {
+            write!(f, "stage `{stage}`: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<arrow_schema::ArrowError> for Error {
+    fn from(error: arrow_schema::ArrowError) -> Self {
+        match error {
+            arrow_schema::ArrowError::IoError(_, cause) => Self::failed(cause),
+            other => Self::internal(other),
+        }
+    }
+}
+
+pub trait IoContext<T> {
+    /// Turns an I/O error into "cannot `action`: cause".
+    fn cannot<D: Display>(self, action: impl FnOnce() -> D) -> Result<T>;
+}
+
+impl<T, E: Into<std::io::Error>> IoContext<T> for Result<T, E> {
+    fn cannot<D: Display>(self, action: impl FnOnce() -> D) -> Result<T> {
+        self.map_err(|cause| Error::failed(format!("cannot {}: {}", action(), cause.into())))
+    }
+}
+
+/// "did you mean `x`?" if one of `known` is near `name`, else a list of them. `None` if there are none.
+pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
+    const LISTED: usize = 20;
+    // Edit distance is quadratic, and nobody mistypes past this many characters.
+    let fold = |text: &str| text.chars().take(64).flat_map(char::to_lowercase).collect::<String>();
+    let known: Vec<S> = known.into_iter().collect();
+    let typed = fold(name);
+    let distance = |candidate: &S| {
+        let candidate = fold(candidate.as_ref());
+        let edits = strsim::osa_distance(&typed, &candidate);
+        let shorter = typed.len().min(candidate.len());
+        if edits <= typed.len().div_ceil(3) && edits < shorter {
+            Some(edits)
+        } else {
+            (shorter >= 3 && (candidate.contains(&typed) || typed.contains(&candidate))).then_some(64 + edits)
+        }
+    };
+    if let Some((_, nearest)) = known.iter().filter_map(|name| Some((distance(name)?, name.as_ref()))).min() {
+        return Some(format!("did you mean `{nearest}`?"));
+    }
+    let listed: Vec<String> = known.iter().take(LISTED).map(|name| format!("`{}`", name.as_ref())).collect();
+    let more = if known.len() > LISTED { format!(" and {} more", known.len() - LISTED) } else { String::new() };
+    (!known.is_empty()).then(|| format!("the choices are {}{more}", listed.join(", ")))
+}

@@ -1,0 +1,22 @@
+//! Values to and from their plain text: `-12.50`, `2024-02-29`, `13:45:00`, `true`.
+//!
+//! The scalar functions define the meaning. The column functions add word-at-a-time paths for the
+//! common spellings, and fall back to the scalar ones for everything else.
+
+mod format;
+mod parse;
+pub mod read;
+mod words;
+pub mod write;
+
+pub use format::{Cells, format_column, format_value};
+pub use parse::{Parsed, parse_column, parse_value};
+pub use read::Unreadable;
+
+/// A value as an error message shows it: quoted, escaped and cut short.
+pub fn excerpt(value: &[u8]) -> String {
+    const SHOWN: usize = 80;
+    let text = String::from_utf8_lossy(&value[..value.len().min(4 * SHOWN + 4)]);
+    let shown: String = text.chars().take(SHOWN).collect();
+    format!("{shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
+}

@@ -1,0 +1,108 @@
+//! Eight digits at a time in a 64-bit word. The first character is the lowest byte.
+//!
+//! The readers accept only the commonest spellings, and give `None` to mean "ask the scalar reader".
+
+use std::ops::Range;
+
+use crate::calendar;
+
+pub(super) const ZEROS: u64 = u64::from_ne_bytes([b'0'; 8]);
+
+#[inline(always)]
+fn word_at(data: &[u8], start: usize) -> Option<u64> {
+    data.get(start..start.wrapping_add(8))?.try_into().ok().map(u64::from_le_bytes)
+}
+
+/// Whether every byte is 0 to 9.
+#[inline(always)]
+fn all_digits(values: u64) -> bool {
+    (values | values.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080 == 0
+}
+
+/// Neighbouring digits merged into numbers below 100, which land in the even bytes.
+#[inline(always)]
+fn pairs(values: u64) -> u64 {
+    (values.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF
+}
+
+/// The number in the last `count` (1 to 8) characters of `word`.
+#[inline(always)]
+fn last_digits(word: u64, count: usize) -> Option<u64> {
+    let values = (word ^ ZEROS) & (u64::MAX << (64 - 8 * count));
+    let quads = (pairs(values).wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    all_digits(values).then_some(quads.wrapping_mul(10_000 << 32 | 1) >> 32)
+}
+
+/// One to sixteen digits.
+#[inline(always)]
+fn unsigned(data: &[u8], start: usize, end: usize) -> Option<u64> {
+    let last = word_at(data, end.wrapping_sub(8))?;
+    match end.wrapping_sub(start) {
+        count @ 1..=8 => last_digits(last, count),
+        count @ 9..=16 => {
+            Some(last_digits(word_at(data, end.wrapping_sub(16))?, count - 8)? * 100_000_000 + last_digits(last, 8)?)
+        }
+        _ => None,
+    }
+}
+
+const POWERS_OF_TEN: [u64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+
+/// A number with no point, or with exactly `scale` digits after one, times ten to the `scale`.
+#[inline(always)]
+pub(super) fn exact(data: &[u8], field: Range<usize>, scale: usize) -> Option<i64> {
+    let negative = *data.get(field.start)? == b'-';
+    let (start, end) = (field.start + usize::from(negative), field.end);
+    let count = end.wrapping_sub(start);
+    let magnitude = if scale == 0 {
+        unsigned(data, start, end)?
+    } else if scale > 8 {
+        return None;
+    } else if count <= scale + 1 || *data.get(end.wrapping_sub(scale + 1))? != b'.' {
+        unsigned(data, start, end)?.checked_mul(POWERS_OF_TEN[scale])?
+    } else if count <= 9 {
+        // Closing the gap that the point leaves makes it one number.
+        let fraction_mask = u64::MAX << (64 - 8 * scale);
+        let (before, last) = (word_at(data, end.wrapping_sub(9))?, word_at(data, end.wrapping_sub(8))?);
+        last_digits((last & fraction_mask) | (before & !fraction_mask), count - 1)?
+    } else {
+        let whole = unsigned(data, start, end - scale - 1)?.checked_mul(POWERS_OF_TEN[scale])?;
+        whole.checked_add(unsigned(data, end - scale, end)?)?
+    };
+    let magnitude = i64::try_from(magnitude).ok()?;
+    Some(if negative { -magnitude } else { magnitude })
+}
+
+/// `YYYY-MM-DD` at `start`.
+#[inline(always)]
+pub(super) fn date(data: &[u8], start: usize) -> Option<i32> {
+    const DASHES: u64 = u64::from_le_bytes(*b"\0\0\0\0\xFF\0\0\xFF");
+    let head = word_at(data, start)? ^ u64::from_le_bytes(*b"0000-00-");
+    let tail = word_at(data, start + 2)? ^ ZEROS;
+    let values = (head & 0xFFFF_FFFF) | ((head >> 8) & 0xFFFF << 32) | (tail & 0xFFFF << 48);
+    if head & DASHES != 0 || !all_digits(values) {
+        return None;
+    }
+    let [century, _, year, _, month, _, day, _] = pairs(values).to_le_bytes().map(u32::from);
+    calendar::day_number(century * 100 + year, month, day)
+}
+
+/// `hh:mm:ss` at `start`, in seconds.
+#[inline(always)]
+pub(super) fn clock(data: &[u8], start: usize) -> Option<i64> {
+    const COLONS: u64 = u64::from_le_bytes(*b"\0\0\xFF\0\0\xFF\0\0");
+    let values = word_at(data, start)? ^ u64::from_le_bytes(*b"00:00:00");
+    let [_, hour, _, _, minute, _, _, second] = values.wrapping_mul(10 << 8 | 1).to_le_bytes().map(i64::from);
+    let valid = values & COLONS == 0 && all_digits(values) && hour < 24 && minute < 60 && second < 60;
+    valid.then_some(hour * 3600 + minute * 60 + second)
+}
+
+/// The eight digits of a number below 10^8, as values 0 to 9; or-ing `ZEROS` makes them text.
+#[inline(always)]
+pub(super) fn spell(number: u64) -> u64 {
+    let quads = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((quads * 10_486) >> 20) & 0x7F_0000_007F;
+    let pairs = hundreds | ((quads - hundreds * 100) << 16);
+    let tens = ((pairs * 103) >> 10) & 0x000F_000F_000F_000F;
+    tens | ((pairs - tens * 10) << 8)
+}
