@@ -1,1 +1,16 @@
-//! Reading, staging and committing files.
+//! The world outside a job: finding sources, and locking, staging and committing targets.
+
+mod catalogue;
+mod commit;
+mod lock;
+mod path;
+mod source;
+mod staged;
+mod target;
+
+pub use catalogue::{Catalogue, LocalCatalogue};
+pub use commit::Commit;
+pub use lock::Lock;
+pub use source::{Source, Stamp};
+pub use staged::{Extent, PAGE, Sequencer, StagedWriter};
+pub use target::{Target, WriteMode};

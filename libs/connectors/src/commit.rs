@@ -1,0 +1,50 @@
+//! The action that makes a staged file the target. It can be stored, and run any number of times.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tutti_record::{Error, Result};
+
+use crate::{Stamp, Target, WriteMode};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub target: Target,
+    /// Complete and synced. Its name holds the run's token, so once it is gone this run's rows are in the target.
+    pub(crate) staged: PathBuf,
+    pub(crate) replaces: Option<Stamp>,
+}
+
+impl Commit {
+    pub fn is_done(&self) -> bool {
+        matches!(self.staged.try_exists(), Ok(false))
+    }
+
+    /// Whether someone else has written the target since the run staged its rows.
+    pub fn is_overtaken(&self) -> bool {
+        Stamp::at(&self.target.path) != self.replaces
+    }
+
+    /// Fails if the commit would lose rows, the run's or someone else's. Asked before the run decides to commit.
+    pub fn check(&self) -> Result<()> {
+        let name = &self.target.name;
+        if self.is_done() {
+            return Err(Error::failed(format!("the rows staged for {name} were removed during the run")));
+        }
+        if self.target.mode != WriteMode::Replace && self.is_overtaken() {
+            return Err(
+                Error::failed(format!("{name} was changed by something else during the run")).help("run the job again")
+            );
+        }
+        Ok(())
+    }
+
+    pub fn apply(&self) -> Result<()> {
+        if !self.is_done() {
+            self.target.explain(fs::rename(&self.staged, &self.target.path))?;
+        }
+        let directory = self.target.path.parent().unwrap_or(&self.target.path);
+        self.target.explain(File::open(directory).and_then(|directory| directory.sync_all()))
+    }
+}

@@ -1,0 +1,57 @@
+//! One run at a time for each target.
+//!
+//! The lock is an `flock` on a hidden file beside the target, so it ends with its process. The holder removes the
+//! file before it lets go; whoever then wins the old file sees that it has lost its name, and tries again.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::PathBuf;
+
+use tutti_record::{Error, Result};
+
+use crate::{Target, path};
+
+pub struct Lock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Lock {
+    /// Locks the target at once or fails. `holder` is what another run is told.
+    pub fn take(target: &Target, holder: &str) -> Result<Self> {
+        let path = path::beside(&target.path, "tutti-lock");
+        target.explain(path.parent().map_or(Ok(()), fs::create_dir_all))?;
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create(true).custom_flags(rustix::fs::OFlags::NOFOLLOW.bits() as i32);
+        loop {
+            let mut file = target.explain(options.open(&path))?;
+            match file.try_lock() {
+                Ok(()) => {}
+                Err(TryLockError::Error(error)) => return target.explain(Err(error)),
+                Err(TryLockError::WouldBlock) => return Err(busy(target, file)),
+            }
+            if target.explain(file.metadata())?.nlink() > 0 {
+                // The name of the holder is a courtesy, and a full disk will be reported soon enough.
+                let _ = file.set_len(0).and_then(|()| file.write_all(holder.as_bytes()));
+                return Ok(Self { path, _file: file });
+            }
+        }
+    }
+}
+
+fn busy(target: &Target, lock: File) -> Error {
+    let mut holder = String::new();
+    if lock.take(500).read_to_string(&mut holder).is_ok_and(|length| length > 0) {
+        holder.insert_str(0, ": ");
+    }
+    Error::failed(format!("{} is being written by another run{holder}", target.name))
+        .help("wait for that run to end, or write somewhere else")
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // A file left behind is harmless: the next run takes it over.
+        let _ = fs::remove_file(&self.path);
+    }
+}

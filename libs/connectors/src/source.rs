@@ -1,0 +1,56 @@
+//! A file to read, as it stood when the run was planned.
+
+use std::fs::{self, File, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tutti_record::{Error, IoContext, Result};
+
+/// Enough of a file's metadata to notice that it was changed or replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub bytes: u64,
+    inode: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self { bytes: metadata.len(), inode: metadata.ino(), modified: (metadata.mtime(), metadata.mtime_nsec()) }
+    }
+
+    pub(crate) fn at(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().map(|metadata| Self::of(&metadata))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    /// As the job names it.
+    pub name: String,
+    pub path: PathBuf,
+    /// `None` for a pipe or device, which can be read only once, from start to end.
+    pub stamp: Option<Stamp>,
+}
+
+impl Source {
+    pub fn open(&self) -> Result<File> {
+        let file = File::open(&self.path).cannot(|| format!("read {}", self.name));
+        self.check_unchanged()?;
+        file
+    }
+
+    pub fn check_unchanged(&self) -> Result<()> {
+        let how = match (self.stamp, Stamp::at(&self.path)) {
+            (None, _) => return Ok(()),
+            (then, now) if then == now => return Ok(()),
+            (_, None) => "it was removed".to_owned(),
+            (Some(then), Some(now)) if then.inode != now.inode => "it was replaced".to_owned(),
+            (Some(then), Some(now)) if then.bytes == now.bytes => "it was written to".to_owned(),
+            (Some(then), Some(now)) => format!("it went from {} to {} bytes", then.bytes, now.bytes),
+        };
+        Err(Error::failed(format!("{} changed during the run: {how}", self.name))
+            .help("run the job again once the file is complete"))
+    }
+}
