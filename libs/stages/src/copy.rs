@@ -1,0 +1,94 @@
+//! The Copy stage.
+
+use arrow_array::RecordBatch;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tutti_record::batch::Projection;
+use tutti_record::{Column, ColumnSet, Result, Schema, Text};
+
+use crate::{
+    Composer, Context, Either, Input, MAIN, Names, Need, Operator, Out, Stage, Step, Stream, distinct, only, wanted_and,
+};
+
+/// Passes rows on, optionally choosing and renaming columns. Any number of stages can read it, or none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Copy {
+    input: Input,
+    /// The columns to keep: a list, or `new_name: old_name` entries. Left out, all of them.
+    columns: Option<Selection>,
+}
+
+/// Columns chosen from an input: a list, or `new_name: old_name` entries.
+pub type Selection = Either<Names, IndexMap<Text, Text>>;
+
+/// A column of an output, and the input column that it is a copy of.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Chosen {
+    pub column: Column,
+    pub from: String,
+}
+
+/// Resolves a selection; without one, every column is chosen.
+pub fn choose(selection: Option<&Selection>, schema: &Schema) -> Result<Vec<Chosen>> {
+    let pick = |to: &Text, from: &Text| Ok(Chosen { column: schema.find(from)?.renamed(to), from: from.text.clone() });
+    match selection {
+        None => Ok(schema.iter().map(|column| Chosen { column: column.clone(), from: column.name.clone() }).collect()),
+        Some(Either::Short(Names(names))) => {
+            distinct(names).and_then(|()| names.iter().map(|name| pick(name, name)).collect())
+        }
+        Some(Either::Long(renames)) => renames.iter().map(|(to, from)| pick(to, from)).collect(),
+    }
+}
+
+/// Those of `chosen` that are wanted downstream.
+pub fn still_wanted<'a>(chosen: &'a [Chosen], wanted: &'a ColumnSet) -> impl Iterator<Item = &'a Chosen> {
+    chosen.iter().filter(|chosen| wanted.contains(&chosen.column.name))
+}
+
+impl Stage for Copy {
+    fn inputs(&self) -> Vec<&Input> {
+        vec![&self.input]
+    }
+
+    fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
+        let input = composer.arrange(only(inputs)?, Need::Rows)?;
+        let chosen = choose(self.columns.as_ref(), &input.schema)?;
+        let new_name =
+            |old: &str| chosen.iter().find(|chosen| chosen.from == old).map(|chosen| chosen.column.name.clone());
+        let output = input.derived(chosen.iter().map(|chosen| chosen.column.clone()).collect(), new_name);
+        composer.finish(CopyColumns { chosen }, vec![input], vec![(MAIN, output)]);
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CopyColumns {
+    pub chosen: Vec<Chosen>,
+}
+
+#[typetag::serde]
+impl Step for CopyColumns {
+    fn describe(&self) -> String {
+        "copy".into()
+    }
+
+    fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
+        still_wanted(&self.chosen, &wanted_and::<&str>(wanted, [])).map(|chosen| chosen.from.clone()).collect()
+    }
+
+    fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
+        let output = context.output(0);
+        let sources =
+            context.inputs[0].indexes_of(still_wanted(&self.chosen, &output.name_set()).map(|chosen| &chosen.from))?;
+        Ok(Box::new(Projection::of(sources, &output)))
+    }
+}
+
+impl Operator for Projection {
+    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        out.rows(0, self.apply(&batch)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,24 @@
+//! Every stage type, by the name that a job gives it.
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use tutti_record::Result;
+
+use crate::yaml::{self, Node};
+use crate::{Parameter, Stage};
+
+pub const STAGE_TYPES: &[StageType] = &[StageType::of::<crate::copy::Copy>("copy")];
+
+pub struct StageType {
+    pub name: &'static str,
+    pub read: ReadOptions,
+    pub schema: fn(&mut SchemaGenerator) -> schemars::Schema,
+}
+
+type ReadOptions = fn(&Node, &[Parameter]) -> Result<Box<dyn Stage>>;
+
+impl StageType {
+    const fn of<S: Stage + DeserializeOwned + JsonSchema + 'static>(name: &'static str) -> Self {
+        Self { name, read: |node, parameters| Ok(Box::new(yaml::read::<S>(node, parameters)?)), schema: S::json_schema }
+    }
+}

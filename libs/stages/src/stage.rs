@@ -1,0 +1,181 @@
+//! The contract between a stage and the planner.
+//!
+//! A [`Stage`] is what a job file says. It checks itself against its inputs and composes one or more [`Step`]s,
+//! telling the [`Composer`] what it [`Need`]s of each input. A step travels to the players, which start one
+//! [`Operator`] for each of its partitions.
+
+use serde::{Deserialize, Serialize};
+use tutti_connectors::{Catalogue, Source, Target};
+use tutti_record::keys::SortKey;
+use tutti_record::{Column, ColumnSet, Error, Result, Rules, Schema, Text};
+
+use crate::{Context, Input, Operator, Parameter};
+
+/// The name of the output that a job reads as plain `stage`.
+pub const MAIN: &str = "";
+/// The name of the output that a job reads as `stage.rejects`. Its rows count towards `max_rejects`.
+pub const REJECTS: &str = "rejects";
+
+/// A stage's options. Their doc comments become the reference page and the JSON Schema.
+pub trait Stage {
+    /// The main input comes first.
+    fn inputs(&self) -> Vec<&Input>;
+
+    /// Checks the options, adds the steps and publishes the outputs. `inputs` matches [`Stage::inputs`].
+    fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()>;
+}
+
+/// Everything that a player needs to start an operator. It travels as JSON.
+#[typetag::serde]
+pub trait Step: Send {
+    /// A few words for `tutti score`.
+    fn describe(&self) -> String;
+
+    /// The columns needed from `input`, given those wanted from each output (`None` if it is not connected).
+    /// Names that the input lacks are ignored.
+    fn reads(&self, input: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet;
+
+    /// Whether the operator needs a share of the memory budget.
+    fn holds_rows(&self) -> bool {
+        false
+    }
+
+    fn start(&self, context: &Context) -> Result<Box<dyn Operator>>;
+}
+
+/// All the columns wanted from any output, and `more`.
+pub fn wanted_and<S: AsRef<str>>(wanted: &[Option<ColumnSet>], more: impl IntoIterator<Item = S>) -> ColumnSet {
+    wanted.iter().flatten().flatten().cloned().chain(more.into_iter().map(|name| name.as_ref().to_owned())).collect()
+}
+
+/// Rows at some point of the plan.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    /// The planner's name for it.
+    pub handle: usize,
+    pub shape: Shape,
+}
+
+impl std::ops::Deref for Stream {
+    type Target = Shape;
+    fn deref(&self) -> &Shape {
+        &self.shape
+    }
+}
+
+/// What is known about a stream before it runs.
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    pub schema: Schema,
+    /// Whether the rows have one order, kept in blocks. This never depends on the number of nodes.
+    pub ordered: bool,
+    /// Rows that are equal in these columns are in one partition.
+    pub partitioned_by: Option<Keyed>,
+    /// The order within each partition.
+    pub sorted_by: Vec<SortKey>,
+    /// A rough size of the source data behind it. It guides choices that do not change the rows.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Keyed {
+    pub method: KeyedMethod,
+    /// With the types that they were hashed in.
+    pub keys: Vec<Column>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum KeyedMethod {
+    Hash,
+    Modulus,
+    Range,
+}
+
+impl Shape {
+    /// The shape of rows that are made from these, in place and in order. `carried` gives the new name of a column
+    /// whose values pass unchanged.
+    pub fn derived(&self, schema: Schema, carried: impl Fn(&str) -> Option<String>) -> Self {
+        let partitioned_by = self.partitioned_by.as_ref().and_then(|keyed| {
+            let keys = keyed.keys.iter().map(|key| Some(key.renamed(&carried(&key.name)?)));
+            Some(Keyed { method: keyed.method, keys: keys.collect::<Option<_>>()? })
+        });
+        let sorted_by = self.sorted_by.iter().map_while(|key| Some(SortKey { column: carried(&key.column)?, ..*key }));
+        Self { schema, partitioned_by, sorted_by: sorted_by.collect(), ..*self }
+    }
+}
+
+/// What a step needs of an input. The planner inserts whatever partitioners, collectors and sorts are lacking.
+#[derive(Clone, Debug)]
+pub enum Need {
+    /// Each row in some partition. An ordered stream stays ordered.
+    Rows,
+    /// Rows with equal keys in one partition.
+    Grouped(Vec<Column>),
+    /// Every row in every partition.
+    Entire,
+    /// One total order over all the partitions, with ties in source order.
+    Sorted(Vec<SortKey>),
+    /// For a step that looks at neighbouring rows. Each `partition_by` group is in one partition, contiguous, and
+    /// in `order_by` order with ties in source order. With no `partition_by`, the stage runs on one node.
+    /// The order is the same on any number of nodes, even for a stream that had none.
+    InOrder { partition_by: Vec<Column>, order_by: Vec<SortKey> },
+}
+
+/// The planner, as one stage sees it.
+pub trait Composer {
+    fn stage_name(&self) -> &str;
+    fn rules(&self) -> Rules;
+    fn parameters(&self) -> &[Parameter];
+    fn catalogue(&self) -> &dyn Catalogue;
+
+    /// Whether some stage reads this one's output of that name.
+    fn is_connected(&self, output: &str) -> bool;
+    /// Whether the job asks for each partition to be treated as a stream of its own.
+    fn per_partition(&self) -> bool;
+    /// How many partitions the stage's steps have.
+    fn partitions(&self) -> usize;
+    /// Confines the stage to one node. Call it before arranging any input.
+    fn run_sequentially(&mut self, reason: &str);
+
+    /// Brings `stream` to this stage's nodes in the form that it needs.
+    fn arrange(&mut self, stream: Stream, need: Need) -> Result<Stream>;
+    /// Arranges two streams so that rows with equal keys meet. Both key lists have the keys' common types.
+    fn pair(&mut self, streams: [Stream; 2], keys: [&[Column]; 2]) -> Result<[Stream; 2]>;
+    /// Whether the job itself says how `stream` is partitioned.
+    fn is_partitioned_by_hand(&self, stream: &Stream) -> bool;
+
+    /// Adds a step on arranged inputs, and returns its outputs.
+    fn add(&mut self, step: Box<dyn Step>, inputs: Vec<Stream>, outputs: Vec<Shape>) -> Vec<Stream>;
+    /// Records why the last step was chosen, for `tutti score`.
+    fn because(&mut self, reason: String);
+    /// Lets other stages read `stream` as `stage.output`.
+    fn publish(&mut self, output: &str, stream: Stream);
+
+    /// Declares a file that the run must find unchanged at its end.
+    fn reads(&mut self, source: Source);
+    /// Declares a target, for the run to lock and to clean up after.
+    fn writes(&mut self, target: Target, named_at: &Text) -> Result<()>;
+    /// Reports something that cannot be seen yet. `run` fails with it; `check` lists it and goes on.
+    /// A stage that cannot go on without it publishes nothing.
+    fn defer(&mut self, problem: Error) -> Result<()>;
+}
+
+impl dyn Composer + '_ {
+    /// Adds a step with one input and one output.
+    pub fn chain(&mut self, step: impl Step + 'static, input: Stream, output: Shape) -> Stream {
+        self.add(Box::new(step), vec![input], vec![output]).swap_remove(0)
+    }
+
+    /// Adds a stage's last step and publishes all its outputs.
+    pub fn finish(&mut self, step: impl Step + 'static, inputs: Vec<Stream>, outputs: Vec<(&str, Shape)>) {
+        let (names, shapes): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
+        for (name, stream) in names.into_iter().zip(self.add(Box::new(step), inputs, shapes)) {
+            self.publish(name, stream);
+        }
+    }
+}
+
+/// The only input of a stage that declares exactly one.
+pub fn only(inputs: Vec<Stream>) -> Result<Stream> {
+    inputs.into_iter().next().ok_or_else(|| Error::internal("a stage lost its input"))
+}

@@ -1,0 +1,60 @@
+//! Job text as a tree that keeps each scalar's spelling and place, and `serde` over that tree.
+
+mod de;
+mod parse;
+
+use std::rc::Rc;
+
+use tutti_record::{Error, Place, Result, Text};
+
+pub use de::read;
+pub use parse::{MAX_JOB_BYTES, parse};
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub value: Rc<Value>,
+    /// Of a scalar, its text. Of anything else, the key that it stands under, or its first character.
+    pub place: Place,
+}
+
+#[derive(Debug)]
+pub enum Value {
+    /// Nothing was written.
+    Empty,
+    Scalar(String),
+    List(Vec<Node>),
+    Map(Vec<(Text, Node)>),
+}
+
+impl Node {
+    pub fn error(&self, message: impl std::fmt::Display) -> Error {
+        Error::invalid(message).at(self.place.clone())
+    }
+
+    pub fn entries(&self) -> Result<&[(Text, Node)]> {
+        match &*self.value {
+            Value::Map(entries) => Ok(entries),
+            Value::Empty => Ok(&[]),
+            _ => Err(self.error(format!("expected `key: value` entries, but found {}", self.describe()))),
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entries().ok()?.iter().find(|(name, _)| name.as_str() == key).map(|(_, node)| node)
+    }
+
+    /// The entries whose keys are among `keys`, and the others.
+    pub fn split(&self, keys: &[&str]) -> Result<[Node; 2]> {
+        let (among, others) = self.entries()?.iter().cloned().partition(|(key, _)| keys.contains(&key.as_str()));
+        Ok([among, others].map(|entries| Node { value: Rc::new(Value::Map(entries)), place: self.place.clone() }))
+    }
+
+    fn describe(&self) -> String {
+        match &*self.value {
+            Value::Empty => "nothing".into(),
+            Value::Scalar(text) => format!("`{text}`"),
+            Value::List(_) => "a list".into(),
+            Value::Map(_) => "`key: value` entries".into(),
+        }
+    }
+}
