@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod calendar;
+pub mod decimal;
 mod error;
 pub mod keys;
 mod memory;
@@ -14,7 +15,7 @@ mod types;
 
 pub use error::{Error, ErrorKind, IoContext, Result, suggest};
 pub use memory::Budget;
-pub use rules::Rules;
+pub use rules::{RuleTable, Rules};
 pub use schema::{Column, ColumnSet, ColumnType, Schema};
 pub use source::{Place, Text};
 pub use types::{Length, MAX_DECIMAL_DIGITS, MAX_NARROW_DECIMAL_DIGITS, Type};

@@ -1,0 +1,171 @@
+//! What expressions can see of the run, and what they report back to it.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+use tutti_record::{RuleTable, Rules, Text, Type};
+
+/// A job parameter with its value for this run, which is valid text for its type.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: String,
+    pub ty: Type,
+    pub value: String,
+}
+
+/// A function that a job defines.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UserFunction {
+    pub name: Text,
+    /// An argument with no type takes that of the value passed.
+    pub arguments: Vec<(Text, Option<Type>)>,
+    pub returns: Option<Type>,
+    pub body: Text,
+}
+
+/// Everything outside a stage that decides what its expressions mean.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Environment {
+    pub rules: Rules,
+    pub parameters: Vec<Parameter>,
+    pub functions: Vec<UserFunction>,
+}
+
+/// Where and when expressions run. While a job is only being checked, it is all defaults.
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    pub job: String,
+    pub stage: String,
+    pub token: String,
+    /// Microseconds since 1970-01-01 UTC.
+    pub started: i64,
+    pub partition: usize,
+    pub partitions: usize,
+}
+
+/// One for each partition of a stage.
+pub struct Runtime {
+    pub environment: Environment,
+    pub run: Run,
+    /// What `StatusCode()` returns.
+    pub status: Cell<i32>,
+    pub random: RefCell<fastrand::Rng>,
+    /// Set while `IsValidDate` and its kin evaluate their argument: nothing is defaulted then.
+    pub(crate) probing: Cell<bool>,
+    pub(crate) bent: RefCell<Vec<Bent>>,
+    pub(crate) messages: RefCell<Vec<Message>>,
+}
+
+/// A line for the run's log.
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub is_warning: bool,
+    pub text: String,
+}
+
+/// Values that were changed in one way.
+#[derive(Clone, Debug)]
+pub struct Bent {
+    pub how: &'static str,
+    pub count: u64,
+    pub examples: Vec<String>,
+}
+
+impl Bent {
+    pub const EXAMPLES: usize = 3;
+}
+
+impl Runtime {
+    pub fn new(environment: Environment, run: Run) -> Self {
+        let (status, random, probing, bent, messages) = Default::default();
+        Self { environment, run, status, random, probing, bent, messages }
+    }
+
+    pub fn rules(&self) -> Rules {
+        self.environment.rules
+    }
+
+    #[inline]
+    pub fn table(&self) -> &'static RuleTable {
+        self.environment.rules.table()
+    }
+
+    /// An engine setting such as `APT_STRING_PADCHAR`: the job's parameter of that name, with or without a `$`.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        let mut parameters = self.environment.parameters.iter();
+        parameters.find(|parameter| parameter.name.trim_start_matches('$') == name).map(|found| found.value.as_str())
+    }
+
+    /// Counts a value that was "cut", "wrapped" or "defaulted", for the run's summary.
+    #[cold]
+    pub fn bent(&self, how: &'static str, example: &dyn Fn() -> String) {
+        let mut all = self.bent.borrow_mut();
+        let index = all.iter().position(|bent| bent.how == how).unwrap_or(all.len());
+        if index == all.len() {
+            all.push(Bent { how, count: 0, examples: Vec::new() });
+        }
+        all[index].count += 1;
+        if all[index].examples.len() < Bent::EXAMPLES {
+            all[index].examples.push(example());
+        }
+    }
+
+    pub fn inform(&self, text: impl Display) {
+        self.messages.borrow_mut().push(Message { is_warning: false, text: text.to_string() });
+    }
+
+    pub fn warn(&self, text: impl Display) {
+        self.messages.borrow_mut().push(Message { is_warning: true, text: text.to_string() });
+    }
+}
+
+/// Why one row has no value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault(Box<(Gravity, String)>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gravity {
+    Invalid,
+    Row,
+    Fatal,
+}
+
+impl Fault {
+    /// A bad value. The row fails; but under DataStage's rules the result is an invalid date or time, zero or the
+    /// empty string, and is counted.
+    #[cold]
+    pub fn invalid(message: impl Display) -> Self {
+        Self::new(Gravity::Invalid, message.to_string())
+    }
+
+    /// The row fails under any rules.
+    #[cold]
+    pub fn row(message: impl Display) -> Self {
+        Self::new(Gravity::Row, message.to_string())
+    }
+
+    /// The run fails, even if rejects are connected.
+    #[cold]
+    pub fn fatal(message: impl Display) -> Self {
+        Self::new(Gravity::Fatal, message.to_string())
+    }
+
+    pub fn new(gravity: Gravity, message: String) -> Self {
+        Self(Box::new((gravity, message)))
+    }
+
+    pub fn gravity(&self) -> Gravity {
+        self.0.0
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.1
+    }
+}
+
+impl From<tutti_record::Error> for Fault {
+    fn from(error: tutti_record::Error) -> Self {
+        Self::fatal(&error.message)
+    }
+}
