@@ -48,3 +48,40 @@ pub fn size(batch: &RecordBatch) -> usize {
     let size = |array: &ArrayRef| array.to_data().get_slice_memory_size().unwrap_or(array.get_array_memory_size());
     batch.columns().iter().map(|array| size(array) + ARRAY_OVERHEAD).sum::<usize>() + ARRAY_OVERHEAD
 }
+
+/// Gathers rows, each given as (batch, row), from batches of one schema.
+pub fn interleave(schema: &Schema, batches: &[&RecordBatch], picks: &[(usize, usize)]) -> Result<RecordBatch> {
+    let column = |index| {
+        let arrays: Vec<&dyn Array> = batches.iter().map(|batch| batch.column(index).as_ref()).collect();
+        arrow_select::interleave::interleave(&arrays, picks)
+    };
+    new(schema, (0..schema.len()).map(column).collect::<Result<_, _>>()?, picks.len())
+}
+
+/// Joins small batches into ones of about a given size.
+pub struct Coalescer {
+    schema: Schema,
+    pending: Vec<RecordBatch>,
+    /// Rows and bytes.
+    held: (usize, usize),
+    limits: (usize, usize),
+}
+
+impl Coalescer {
+    pub fn new(schema: &Schema, rows: usize, bytes: usize) -> Self {
+        Self { schema: schema.clone(), pending: Vec::new(), held: (0, 0), limits: (rows, bytes) }
+    }
+
+    /// Returns a batch once either limit is reached.
+    pub fn push(&mut self, batch: RecordBatch) -> Result<Option<RecordBatch>> {
+        self.held = (self.held.0 + batch.num_rows(), self.held.1 + size(&batch));
+        self.pending.push(batch);
+        if self.held.0 >= self.limits.0 || self.held.1 >= self.limits.1 { self.flush() } else { Ok(None) }
+    }
+
+    /// Returns whatever rows are held.
+    pub fn flush(&mut self) -> Result<Option<RecordBatch>> {
+        let (pending, (rows, _)) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.held));
+        Ok(if rows == 0 { None } else { Some(arrow_select::concat::concat_batches(self.schema.arrow(), &pending)?) })
+    }
+}

@@ -2,11 +2,21 @@
 //!
 //! To add a stage, write one module and give it a line in `registry.rs`. `copy.rs` is the smallest example.
 
+mod aggregator;
 mod copy;
+mod dialect;
+mod join;
+mod lookup;
+mod matching;
 mod operator;
 mod options;
+mod peek;
+mod read_file;
 mod registry;
+mod row_generator;
+pub mod sort;
 mod stage;
+mod write_file;
 pub mod yaml;
 
 pub use operator::*;

@@ -7,7 +7,17 @@ use tutti_record::Result;
 use crate::yaml::{self, Node};
 use crate::{Parameter, Stage};
 
-pub const STAGE_TYPES: &[StageType] = &[StageType::of::<crate::copy::Copy>("copy")];
+pub const STAGE_TYPES: &[StageType] = &[
+    StageType::of::<crate::aggregator::Aggregator>("aggregator"),
+    StageType::of::<crate::copy::Copy>("copy"),
+    StageType::of::<crate::join::Join>("join"),
+    StageType::of::<crate::lookup::Lookup>("lookup"),
+    StageType::of::<crate::peek::Peek>("peek"),
+    StageType::of::<crate::read_file::ReadFile>("read_file"),
+    StageType::of::<crate::row_generator::RowGenerator>("row_generator"),
+    StageType::of::<crate::sort::Sort>("sort"),
+    StageType::of::<crate::write_file::WriteFile>("write_file"),
+];
 
 pub struct StageType {
     pub name: &'static str,

@@ -92,6 +92,12 @@ pub enum KeyedMethod {
 }
 
 impl Shape {
+    /// Whether rows that are equal in `keys` are sure to be in one partition.
+    pub fn is_grouped_by(&self, keys: &[Column]) -> bool {
+        let is_key = |column: &Column| keys.iter().any(|key| key.name == column.name);
+        self.partitioned_by.as_ref().is_some_and(|keyed| keyed.keys.iter().all(is_key))
+    }
+
     /// The shape of rows that are made from these, in place and in order. `carried` gives the new name of a column
     /// whose values pass unchanged.
     pub fn derived(&self, schema: Schema, carried: impl Fn(&str) -> Option<String>) -> Self {
@@ -146,6 +152,8 @@ pub trait Composer {
 
     /// Adds a step on arranged inputs, and returns its outputs.
     fn add(&mut self, step: Box<dyn Step>, inputs: Vec<Stream>, outputs: Vec<Shape>) -> Vec<Stream>;
+    /// Whether the stage has any step yet, counting those that `arrange` inserted.
+    fn has_steps(&self) -> bool;
     /// Records why the last step was chosen, for `tutti score`.
     fn because(&mut self, reason: String);
     /// Lets other stages read `stream` as `stage.output`.

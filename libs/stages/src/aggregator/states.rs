@@ -1,0 +1,306 @@
+//! What is kept for each group while rows arrive, and how it becomes a result.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{
+    Array, ArrayRef, ArrowNativeTypeOp, BinaryArray, Decimal128Array, Float64Array, Int64Array, PrimitiveArray,
+    downcast_integer, downcast_primitive, new_null_array,
+};
+use arrow_buffer::{NullBuffer, i256};
+use arrow_row::{OwnedRow, RowConverter, SortField};
+use arrow_schema::DataType;
+use serde::{Deserialize, Serialize};
+use tutti_record::keys::canonical;
+use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Type};
+
+use super::float_sum::FloatSum;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum State {
+    /// Of rows, or of a column's values that are not null.
+    Count(Option<Column>),
+    ExactSum(Column),
+    FloatSum(Column),
+    Extreme {
+        of: Column,
+        greatest: bool,
+    },
+}
+
+impl State {
+    pub fn argument(&self) -> Option<&Column> {
+        match self {
+            Self::Count(column) => column.as_ref(),
+            Self::ExactSum(column) | Self::FloatSum(column) | Self::Extreme { of: column, .. } => Some(column),
+        }
+    }
+
+    /// The type in which the state travels.
+    pub fn ty(&self) -> Type {
+        match self {
+            Self::Count(_) => Type::Int64,
+            Self::ExactSum(column) => {
+                Type::Decimal { precision: MAX_DECIMAL_DIGITS, scale: column.ty.exact_digits().unwrap_or_default().1 }
+            }
+            Self::FloatSum(_) => Type::RAW,
+            Self::Extreme { of, .. } => of.ty.clone(),
+        }
+    }
+
+    pub fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
+        let ty = self.ty();
+        Ok(match *self {
+            Self::Count(_) => Box::new(Counts(Vec::new())),
+            Self::ExactSum(_) => Box::new(ExactSums { sums: Vec::new(), seen: Vec::new(), ty }),
+            Self::FloatSum(_) => Box::new(FloatSums(Vec::new())),
+            Self::Extreme { greatest, .. } => {
+                let wins = if greatest { Ordering::Greater } else { Ordering::Less };
+                macro_rules! extremes {
+                    ($arrow:ty) => {
+                        Box::new(Extremes::<$arrow> { best: Vec::new(), wins, ty })
+                    };
+                }
+                downcast_primitive! {
+                    ty.arrow() => (extremes),
+                    other => {
+                        let converter = RowConverter::new(vec![SortField::new(other)])?;
+                        Box::new(EncodedExtremes { best: Vec::new(), bytes: 0, wins, converter, ty })
+                    }
+                }
+            }
+        })
+    }
+}
+
+/// One state of every group. `groups` gives each row's group, and all are below the last `grow`.
+pub trait Accumulator {
+    fn grow(&mut self, groups: usize);
+    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()>;
+    fn merge(&mut self, groups: &[u32], states: &ArrayRef) -> Result<()> {
+        self.add(groups, states)
+    }
+    fn states(&self, groups: Range<usize>) -> Result<ArrayRef>;
+    fn bytes(&self) -> usize;
+}
+
+#[inline(always)]
+fn each_value<T: ArrowPrimitiveType>(groups: &[u32], values: &dyn Array, mut visit: impl FnMut(usize, T::Native)) {
+    let natives = values.as_primitive::<T>().values();
+    match values.nulls() {
+        None => groups.iter().zip(natives).for_each(|(&group, &value)| visit(group as usize, value)),
+        Some(nulls) => nulls.valid_indices().for_each(|row| visit(groups[row] as usize, natives[row])),
+    }
+}
+
+struct Counts(Vec<i64>);
+
+impl Accumulator for Counts {
+    fn grow(&mut self, groups: usize) {
+        self.0.resize(groups, 0);
+    }
+    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+        let counts = &mut self.0[..];
+        match values.nulls() {
+            None => groups.iter().for_each(|&group| counts[group as usize] += 1),
+            Some(nulls) => nulls.valid_indices().for_each(|row| counts[groups[row] as usize] += 1),
+        }
+        Ok(())
+    }
+    fn merge(&mut self, groups: &[u32], states: &ArrayRef) -> Result<()> {
+        each_value::<Int64Type>(groups, states, |group, count| self.0[group] += count);
+        Ok(())
+    }
+    fn states(&self, groups: Range<usize>) -> Result<ArrayRef> {
+        Ok(Arc::new(Int64Array::from(self.0[groups].to_vec())))
+    }
+    fn bytes(&self) -> usize {
+        self.0.capacity() * size_of::<i64>()
+    }
+}
+
+struct ExactSums {
+    sums: Vec<i128>,
+    seen: Vec<bool>,
+    ty: Type,
+}
+
+impl ExactSums {
+    fn sum<T: ArrowPrimitiveType<Native: Into<i128>>>(&mut self, groups: &[u32], values: &dyn Array) -> Result<()> {
+        let (sums, seen, mut overflowed) = (&mut self.sums[..], &mut self.seen[..], false);
+        each_value::<T>(groups, values, |group, value| {
+            let (sum, overflow) = sums[group].overflowing_add(value.into());
+            (sums[group], seen[group], overflowed) = (sum, true, overflowed | overflow);
+        });
+        if overflowed { Err(too_large(&self.ty)) } else { Ok(()) }
+    }
+}
+
+impl Accumulator for ExactSums {
+    fn grow(&mut self, groups: usize) {
+        self.sums.resize(groups, 0);
+        self.seen.resize(groups, false);
+    }
+    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+        macro_rules! sum {
+            ($arrow:ty) => {
+                self.sum::<$arrow>(groups, values)
+            };
+        }
+        downcast_integer! {
+            values.data_type() => (sum),
+            DataType::Decimal64(..) => sum!(Decimal64Type),
+            _ => sum!(Decimal128Type),
+        }
+    }
+    fn states(&self, groups: Range<usize>) -> Result<ArrayRef> {
+        let nulls = NullBuffer::from(&self.seen[groups.clone()]);
+        Ok(Arc::new(
+            Decimal128Array::new(self.sums[groups].to_vec().into(), Some(nulls)).with_data_type(self.ty.arrow()),
+        ))
+    }
+    fn bytes(&self) -> usize {
+        self.sums.capacity() * (size_of::<i128>() + 1)
+    }
+}
+
+struct FloatSums(Vec<Option<FloatSum>>);
+
+impl Accumulator for FloatSums {
+    fn grow(&mut self, groups: usize) {
+        self.0.resize(groups, None);
+    }
+    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+        let mut add = |group: usize, term: f64| self.0[group].get_or_insert_default().add(term);
+        match values.data_type() {
+            DataType::Float32 => each_value::<Float32Type>(groups, values, |group, term| add(group, term.into())),
+            _ => each_value::<Float64Type>(groups, values, add),
+        }
+        Ok(())
+    }
+    fn merge(&mut self, groups: &[u32], states: &ArrayRef) -> Result<()> {
+        for (&group, state) in groups.iter().zip(states.as_binary::<i32>()) {
+            state.inspect(|state| self.0[group as usize].get_or_insert_default().merge(state));
+        }
+        Ok(())
+    }
+    fn states(&self, groups: Range<usize>) -> Result<ArrayRef> {
+        Ok(Arc::new(self.0[groups].iter().map(|sum| sum.as_ref().map(FloatSum::to_bytes)).collect::<BinaryArray>()))
+    }
+    fn bytes(&self) -> usize {
+        const USUAL_DIGIT_BYTES: usize = 96;
+        self.0.capacity() * size_of::<FloatSum>() + self.0.len() * USUAL_DIGIT_BYTES
+    }
+}
+
+struct Extremes<T: ArrowPrimitiveType> {
+    best: Vec<Option<T::Native>>,
+    wins: Ordering,
+    ty: Type,
+}
+
+impl<T: ArrowPrimitiveType> Accumulator for Extremes<T> {
+    fn grow(&mut self, groups: usize) {
+        self.best.resize(groups, None);
+    }
+    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+        let (best, wins) = (&mut self.best[..], self.wins);
+        each_value::<T>(groups, &canonical(values, &self.ty)?, |group, value| {
+            if best[group].is_none_or(|best| value.compare(best) == wins) {
+                best[group] = Some(value);
+            }
+        });
+        Ok(())
+    }
+    fn states(&self, groups: Range<usize>) -> Result<ArrayRef> {
+        Ok(Arc::new(self.best[groups].iter().collect::<PrimitiveArray<T>>().with_data_type(self.ty.arrow())))
+    }
+    fn bytes(&self) -> usize {
+        self.best.capacity() * size_of::<Option<T::Native>>()
+    }
+}
+
+/// For strings, raw values and booleans.
+struct EncodedExtremes {
+    best: Vec<Option<OwnedRow>>,
+    bytes: usize,
+    wins: Ordering,
+    converter: RowConverter,
+    ty: Type,
+}
+
+impl Accumulator for EncodedExtremes {
+    fn grow(&mut self, groups: usize) {
+        self.best.resize(groups, None);
+    }
+    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+        let encoded = self.converter.convert_columns(std::slice::from_ref(values))?;
+        for (row, (&group, value)) in groups.iter().zip(&encoded).enumerate() {
+            let best = &mut self.best[group as usize];
+            if values.is_valid(row) && best.as_ref().is_none_or(|best| value.cmp(&best.row()) == self.wins) {
+                self.bytes += value.data().len();
+                self.bytes -= best.replace(value.owned()).map_or(0, |old| old.row().data().len());
+            }
+        }
+        Ok(())
+    }
+    fn states(&self, groups: Range<usize>) -> Result<ArrayRef> {
+        let null = self.converter.convert_columns(&[new_null_array(&self.ty.arrow(), 1)])?;
+        let rows = self.best[groups].iter().map(|best| best.as_ref().map_or(null.row(0), OwnedRow::row));
+        Ok(self.converter.convert_rows(rows)?.swap_remove(0))
+    }
+    fn bytes(&self) -> usize {
+        self.best.capacity() * size_of::<OwnedRow>() + self.bytes
+    }
+}
+
+fn too_large(ty: &Type) -> Error {
+    let error = Error::failed(format!("a sum is too large for {ty}"));
+    if ty.is_integer() { error.help("declare the summed column as `decimal[38,0]`") } else { error }
+}
+
+/// The values of type `ty` that some complete states stand for. With `counts`, they are means.
+pub fn finish(state: &State, states: &ArrayRef, counts: Option<&ArrayRef>, ty: &Type) -> Result<ArrayRef> {
+    let count = |group: usize| counts.map_or(1, |counts| counts.as_primitive::<Int64Type>().value(group).max(1));
+    match state {
+        State::Count(_) | State::Extreme { .. } => Ok(states.clone()),
+        State::FloatSum(_) => {
+            let value = |group: usize, bytes: &[u8]| {
+                let mut sum = FloatSum::default();
+                sum.merge(bytes);
+                sum.value().map(|sum| sum / count(group) as f64).ok_or_else(|| too_large(ty))
+            };
+            let values = states
+                .as_binary::<i32>()
+                .iter()
+                .enumerate()
+                .map(|(group, bytes)| bytes.map(|bytes| value(group, bytes)).transpose());
+            Ok(Arc::new(values.collect::<Result<Float64Array>>()?))
+        }
+        State::ExactSum(_) => {
+            let sums = states.as_primitive::<Decimal128Type>();
+            let &Type::Decimal { scale, .. } = ty else {
+                return Ok(Arc::new(
+                    sums.try_unary::<_, Int64Type, _>(|sum| sum.try_into().map_err(|_| too_large(ty)))?,
+                ));
+            };
+            let (unit, limit) =
+                (10_i128.pow(u32::from(scale) - sums.scale() as u32), 10_u128.pow(MAX_DECIMAL_DIGITS.into()));
+            let value = |(group, &sum): (usize, &i128)| {
+                let value = if counts.is_some() { mean(sum, unit, count(group)) } else { Some(sum) };
+                value.filter(|value| value.unsigned_abs() < limit).ok_or_else(|| too_large(ty))
+            };
+            let values = sums.values().iter().enumerate().map(value).collect::<Result<Vec<_>>>()?;
+            Ok(Arc::new(Decimal128Array::new(values.into(), sums.nulls().cloned()).with_data_type(ty.arrow())))
+        }
+    }
+}
+
+/// `sum * unit / count`, rounded half away from zero.
+fn mean(sum: i128, unit: i128, count: i64) -> Option<i128> {
+    let half = i256::from_i128(sum.signum() * i128::from(count / 2));
+    (i256::from_i128(sum).checked_mul(i256::from_i128(unit))?.checked_add(half)? / i256::from(count)).to_i128()
+}

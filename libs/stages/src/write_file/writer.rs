@@ -1,0 +1,250 @@
+//! One partition's share of a staged file.
+//!
+//! Each partition formats its rows into pieces and tells partition 0 their lengths. Partition 0 answers with the
+//! place of each piece, in block order if there is one, and the partition writes it there itself. The oldest
+//! unfinished block is always answered at once, so waiting for a place cannot deadlock.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write as _};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use arrow_array::RecordBatch;
+use serde::{Deserialize, Serialize};
+use tutti_connectors::{Commit, Extent, PAGE, Sequencer, StagedWriter};
+use tutti_formats::delimited::{Encoder, TextBuffer, read_preamble};
+use tutti_record::{Error, Result};
+
+use super::Write;
+use crate::{Context, Effect, Operator, Out, Want, heard};
+
+#[derive(Serialize, Deserialize)]
+enum Note {
+    /// To partition 0.
+    Have(Piece),
+    /// To partition 0: no piece follows.
+    NoMore,
+    /// To partition 0: every piece is in the file.
+    Written,
+    /// From partition 0: where the oldest unplaced piece goes.
+    At(Extent),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Piece {
+    length: usize,
+    ending: Vec<u8>,
+    ends_block: bool,
+}
+
+pub struct Writer {
+    plan: Write,
+    staged_path: PathBuf,
+    encoder: Encoder,
+    piece_bytes: usize,
+    max_waiting_bytes: usize,
+    filling: TextBuffer,
+    waiting: VecDeque<TextBuffer>,
+    waiting_bytes: usize,
+    spare: Vec<TextBuffer>,
+    disk: Option<StagedWriter>,
+    phase: Phase,
+    /// On partition 0.
+    owner: Option<Owner>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Formatting,
+    Draining,
+    Written,
+}
+
+struct Owner {
+    sequencer: Sequencer,
+    commit: Commit,
+    unplaced: Vec<VecDeque<Piece>>,
+    ended: Vec<bool>,
+    /// The partition that holds the oldest unfinished block.
+    turn: usize,
+    still_writing: usize,
+}
+
+impl Writer {
+    pub fn new(plan: Write, encoder: Encoder, context: &Context) -> Result<Self> {
+        let owner = (context.partition == 0).then(|| Owner::new(&plan, &encoder, context)).transpose()?;
+        let piece_bytes = context.sizes.block_bytes;
+        Ok(Self {
+            staged_path: plan.target.staged_path(&context.run.token),
+            plan,
+            encoder,
+            piece_bytes,
+            max_waiting_bytes: context.memory.clamp(2 * piece_bytes, 32 * piece_bytes),
+            filling: TextBuffer::default(),
+            waiting: VecDeque::new(),
+            waiting_bytes: 0,
+            spare: Vec::new(),
+            disk: None,
+            phase: Phase::Formatting,
+            owner,
+        })
+    }
+
+    fn announce(&mut self, ends_block: bool, out: &mut Out) -> Result<()> {
+        let text = self.filling.bytes();
+        let ending = text[text.len().saturating_sub(PAGE)..].to_vec();
+        out.tell(0, &Note::Have(Piece { length: text.len(), ending, ends_block }))?;
+        if !text.is_empty() {
+            self.waiting_bytes += text.len();
+            self.waiting.push_back(std::mem::replace(&mut self.filling, self.spare.pop().unwrap_or_default()));
+        }
+        Ok(())
+    }
+
+    fn write_oldest(&mut self, extent: &Extent) -> io::Result<()> {
+        let mut text = self.waiting.pop_front().ok_or_else(|| io::Error::other("a place was given for no piece"))?;
+        let disk = self.disk.take().map_or_else(|| StagedWriter::open(&self.staged_path), Ok)?;
+        self.disk.insert(disk).write(extent, text.bytes())?;
+        self.waiting_bytes -= text.bytes().len();
+        text.clear();
+        self.spare.push(text);
+        Ok(())
+    }
+}
+
+impl Operator for Writer {
+    fn wants(&self) -> Want {
+        match (self.phase, &self.owner) {
+            (Phase::Formatting, _) if self.waiting_bytes > self.max_waiting_bytes => Want::Peers,
+            (Phase::Formatting, _) | (Phase::Written, None) => Want::Any,
+            (Phase::Draining, _) if self.waiting.is_empty() => Want::Work,
+            (Phase::Written, Some(owner)) if owner.still_writing == 0 => Want::Work,
+            _ => Want::Peers,
+        }
+    }
+
+    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        self.encoder.encode(&batch, &mut self.filling)?;
+        out.tally.written += batch.num_rows() as u64;
+        if self.filling.bytes().len() >= self.piece_bytes { self.announce(false, out) } else { Ok(()) }
+    }
+
+    fn end_block(&mut self, _: usize, out: &mut Out) -> Result<()> {
+        self.announce(true, out)
+    }
+
+    fn end_input(&mut self, _: usize, out: &mut Out) -> Result<()> {
+        self.phase = Phase::Draining;
+        self.announce(true, out)?;
+        out.tell(0, &Note::NoMore)
+    }
+
+    fn work(&mut self, out: &mut Out) -> Result<()> {
+        if self.phase == Phase::Draining {
+            self.plan.target.explain(self.disk.as_mut().map_or(Ok(()), StagedWriter::finish))?;
+            self.phase = Phase::Written;
+            return out.tell(0, &Note::Written);
+        }
+        if let Some(owner) = self.owner.take() {
+            self.plan.target.explain(owner.sequencer.finish())?;
+            out.effects.push(Effect::Staged(owner.commit));
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, from: usize, message: &[u8], out: &mut Out) -> Result<()> {
+        match (heard(message)?, &mut self.owner) {
+            (Note::At(extent), _) => {
+                let written = self.write_oldest(&extent);
+                self.plan.target.explain(written)
+            }
+            (Note::Have(piece), Some(owner)) if !self.plan.in_turn => owner.place(from, &piece, out),
+            (Note::Have(piece), Some(owner)) => {
+                owner.unplaced[from].push_back(piece);
+                owner.place_in_turn(out)
+            }
+            (Note::NoMore, Some(owner)) => {
+                owner.ended[from] = true;
+                owner.place_in_turn(out)
+            }
+            (Note::Written, Some(owner)) => {
+                owner.still_writing -= 1;
+                Ok(())
+            }
+            (_, None) => Err(Error::internal("a note for the owner of a file reached another partition")),
+        }
+    }
+}
+
+impl Owner {
+    fn new(plan: &Write, encoder: &Encoder, context: &Context) -> Result<Self> {
+        let (mut file, commit) = plan.target.stage(&context.run.token)?;
+        let opening = opening_text(plan, encoder, &file)?;
+        plan.target.explain(file.seek(io::SeekFrom::End(0)).and_then(|_| file.write_all(&opening)))?;
+        Ok(Self {
+            sequencer: plan.target.explain(Sequencer::new(file))?,
+            commit,
+            unplaced: (0..context.partitions).map(|_| VecDeque::new()).collect(),
+            ended: vec![false; context.partitions],
+            turn: 0,
+            still_writing: context.partitions,
+        })
+    }
+
+    fn place(&mut self, partition: usize, piece: &Piece, out: &mut Out) -> Result<()> {
+        if piece.length == 0 {
+            return Ok(());
+        }
+        out.tell(partition, &Note::At(self.sequencer.place(piece.length, &piece.ending)))
+    }
+
+    fn place_in_turn(&mut self, out: &mut Out) -> Result<()> {
+        let mut passed = 0;
+        while passed < self.ended.len() {
+            match self.unplaced[self.turn].pop_front() {
+                Some(piece) => {
+                    self.place(self.turn, &piece, out)?;
+                    passed = 0;
+                    if !piece.ends_block {
+                        continue;
+                    }
+                }
+                None if self.ended[self.turn] => passed += 1,
+                None => break,
+            }
+            self.turn = (self.turn + 1) % self.ended.len();
+        }
+        Ok(())
+    }
+}
+
+/// What goes between anything that the staged file already holds and the new rows.
+fn opening_text(plan: &Write, encoder: &Encoder, mut file: &File) -> Result<Vec<u8>> {
+    let (target, header) = (&plan.target, if plan.header { encoder.header()? } else { Vec::new() });
+    let length = target.explain(file.metadata())?.len();
+    if length == 0 {
+        return Ok(header);
+    }
+    let (mut head, mut last) = (Vec::new(), [0]);
+    target
+        .explain(file.rewind().and_then(|()| file.take(2 * header.len() as u64 + (1 << 20)).read_to_end(&mut head)))?;
+    target.explain(file.read_exact_at(&mut last, length - 1))?;
+    let cannot_append = |error: Error| error.context(format!("cannot append to {}", target.name));
+    let preamble = read_preamble(&head, true, &plan.dialect, 0, plan.header).map_err(cannot_append)?;
+    let (old_end, old_header) = preamble.map_or((plan.dialect.line_end, None), |old| (old.line_end, old.header));
+    if old_end.last_byte() != plan.dialect.line_end.last_byte() && head.contains(&old_end.last_byte()) {
+        return Err(cannot_append(Error::failed("its lines end differently").help("set `line_end` to match the file")));
+    }
+    let mut opening = if last == [old_end.last_byte()] { Vec::new() } else { plan.dialect.line_end.bytes().to_vec() };
+    match old_header {
+        Some(old) if !old.names.iter().eq(plan.columns.names().map(str::trim)) => {
+            let (old, new) = (old.names.join(", "), plan.columns.names().collect::<Vec<_>>().join(", "));
+            let error = Error::failed(format!("its columns are {old}, but the new rows have {new}"));
+            return Err(cannot_append(error.help("give the rows the same columns in the same order")));
+        }
+        Some(_) => {}
+        None => opening.extend(header),
+    }
+    Ok(opening)
+}
