@@ -20,6 +20,8 @@ pub enum Slot {
     LastRow,
     /// Of an input column.
     LastInGroup(usize),
+    /// Numbers the `partition_by` groups.
+    Group,
 }
 
 pub type Columnar = Rc<dyn Fn(&[Vector], usize) -> Result<Vector>>;

@@ -1,10 +1,7 @@
 //! The Transformer language.
 //!
 //! Text is parsed (`syntax`), checked into a typed tree (`check`, `expr`), and evaluated a column or a row at a time
-//! (`eval`). To add a function, see [`adapter`].
-
-// Until the Transformer stage uses the column evaluator.
-#![allow(dead_code, unused_imports)]
+//! (`eval`). [`transform`] runs a whole stage of expressions. To add a function, see [`adapter`].
 
 pub mod adapter;
 mod check;
@@ -14,6 +11,7 @@ mod expr;
 pub mod functions;
 mod runtime;
 mod syntax;
+pub mod transform;
 
 pub use check::{evaluate, evaluate_to_text};
 pub use runtime::{Bent, Environment, Fault, Gravity, Message, Parameter, Run, Runtime, UserFunction};

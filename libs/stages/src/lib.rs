@@ -16,6 +16,7 @@ mod registry;
 mod row_generator;
 pub mod sort;
 mod stage;
+mod transformer;
 mod write_file;
 pub mod yaml;
 

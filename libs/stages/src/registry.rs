@@ -16,6 +16,7 @@ pub const STAGE_TYPES: &[StageType] = &[
     StageType::of::<crate::read_file::ReadFile>("read_file"),
     StageType::of::<crate::row_generator::RowGenerator>("row_generator"),
     StageType::of::<crate::sort::Sort>("sort"),
+    StageType::of::<crate::transformer::Transformer>("transformer"),
     StageType::of::<crate::write_file::WriteFile>("write_file"),
 ];
 

@@ -8,7 +8,8 @@ mod operators;
 
 use std::collections::HashMap;
 
-pub use convert::{Purpose, common_type};
+pub use convert::Purpose;
+use convert::common_type;
 use tutti_record::{Error, Result, Text, Type};
 
 use crate::adapter::Purity;

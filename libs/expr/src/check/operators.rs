@@ -235,7 +235,9 @@ impl Checker<'_> {
             (_, 3) => "Substring",
             (_, 4) => "Field",
             _ => {
-                return Err(Error::invalid("square brackets hold `count`, `start, count` or `delimiter, first, count`"));
+                return Err(Error::invalid(
+                    "square brackets hold `count`, `start, count` or `delimiter, first, count`",
+                ));
             }
         };
         self.call_with(name, operands)

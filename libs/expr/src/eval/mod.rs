@@ -46,6 +46,14 @@ impl Frame {
         found.ok_or_else(|| Error::internal(format!("{slot:?} has no value")))
     }
 
+    /// Some rows of every slot, with other input columns.
+    pub fn gather(&self, rows: &[u32], arrays: Vec<Option<ArrayRef>>) -> Result<Self> {
+        let variables = self.variables.iter().map(|vector| vector.as_ref().map(|v| v.gather(rows)).transpose());
+        let others = self.others.iter().map(|(slot, vector)| Ok((*slot, vector.gather(rows)?)));
+        let (variables, others) = (variables.collect::<Result<_>>()?, others.collect::<Result<_>>()?);
+        Ok(Self { variables, others, ..Self::new(arrays, rows.len()) })
+    }
+
     pub fn set(&mut self, slot: Slot, vector: Vector) {
         if let Slot::Variable(index) = slot {
             self.variables.resize(self.variables.len().max(index + 1), None);

@@ -26,6 +26,14 @@ pub struct Syntax {
 }
 
 impl Syntax {
+    /// Adds every name that is used, without any fields after it.
+    pub fn names<'a>(&'a self, names: &mut Vec<&'a str>) {
+        if let Kind::Name(name) = &self.kind {
+            names.extend([name.as_str()].into_iter().chain(name.split_once('.').map(|(whole, _)| whole)));
+        }
+        self.parts.iter().for_each(|part| part.names(names));
+    }
+
     pub fn new(kind: Kind, parts: Vec<Syntax>, span: Range<usize>) -> Result<Self, Error> {
         let height = 1 + parts.iter().map(|part| part.height).max().unwrap_or(0);
         if height > MAX_DEPTH { Err(too_deep()) } else { Ok(Self { kind, parts, span, height }) }

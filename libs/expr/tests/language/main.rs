@@ -1,6 +1,7 @@
 //! Tests of the language, in one binary.
 
 mod examples;
+mod transforms;
 
 use tutti_expr::{Environment, Run, Runtime, evaluate_to_text};
 use tutti_record::{Result, Rules};

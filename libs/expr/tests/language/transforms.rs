@@ -1,0 +1,90 @@
+//! Whole Transformers over small tables.
+
+use arrow_array::RecordBatch;
+use arrow_buffer::NullBuffer;
+use tutti_expr::transform::{Derivation, Output, Produced, Program, Source, Spec, Transform, Wanted};
+use tutti_expr::{Environment, Run};
+use tutti_record::text::{format_value, parse_column};
+use tutti_record::{ColumnType, Result, Rules, Schema, batch};
+
+pub type Row = Vec<Option<String>>;
+
+pub fn schema(columns: &[(&str, &str)]) -> Result<Schema> {
+    columns.iter().map(|(name, ty)| Ok(ty.parse::<ColumnType>()?.named(name))).collect()
+}
+
+pub fn table(schema: &Schema, rows: &[Row]) -> Result<RecordBatch> {
+    let column = |index: usize| {
+        let (mut text, mut fields) = (String::new(), Vec::new());
+        for value in rows.iter().map(|row| row[index].as_deref().unwrap_or("1")) {
+            fields.push(text.len()..text.len() + value.len());
+            text.push_str(value);
+        }
+        let nulls = schema[index].nullable.then(|| rows.iter().map(|row| row[index].is_some()).collect::<NullBuffer>());
+        let parsed = parse_column(text.as_bytes(), fields.into_iter(), nulls, &schema[index].ty)?;
+        assert_eq!(parsed.failures, []);
+        Ok(parsed.array)
+    };
+    batch::new(schema, (0..schema.len()).map(column).collect::<Result<_>>()?, rows.len())
+}
+
+pub fn derivations(list: &[(&str, &str)]) -> Vec<Derivation> {
+    list.iter().map(|&(name, text)| Derivation::new(name.into(), Source::Expression(text.into()))).collect()
+}
+
+/// The rows of the first output, and the rejected rows.
+pub fn run(spec: &Spec, rules: Rules, input: &RecordBatch, batch_rows: usize) -> Result<[Vec<Row>; 2]> {
+    let program = Program::compile(spec.clone(), Environment { rules, ..Environment::default() }, Run::default())?;
+    let schemas = [program.schema(0), program.reject_schema()];
+    let wanted = Wanted { outputs: vec![Some(schemas[0].name_set())], rejects: Some(schemas[1].name_set()) };
+    let mut transform = Transform::new(program, &spec.input, wanted, batch_rows, 1 << 30)?;
+    let mut rows = [Vec::new(), Vec::new()];
+    let mut keep = |produced: Produced| -> Result<()> {
+        for (port, batch) in produced.batches.into_iter().chain(produced.rejects.map(|batch| (1, batch))) {
+            batch.columns().iter().try_for_each(|column| column.to_data().validate_full())?;
+            for row in 0..batch.num_rows() {
+                let values = batch.columns().iter().zip(schemas[port].iter());
+                rows[port]
+                    .push(values.map(|(array, column)| format_value(array, &column.ty, row)).collect::<Result<_>>()?);
+            }
+        }
+        Ok(())
+    };
+    let starts = (0..input.num_rows()).step_by(batch_rows);
+    let batches: Vec<_> = starts.map(|start| input.slice(start, batch_rows.min(input.num_rows() - start))).collect();
+    for (index, batch) in batches.iter().enumerate() {
+        keep(transform.push(batch, batches.get(index + 1))?)?;
+        while transform.is_busy() {
+            keep(transform.resume()?)?;
+        }
+    }
+    keep(transform.finish()?)?;
+    Ok(rows)
+}
+
+fn rows(text: &str) -> Vec<Row> {
+    text.split(';').map(|row| row.split(',').map(|value| (value != "_").then(|| value.to_owned())).collect()).collect()
+}
+
+#[test]
+fn one_carried_variable_leaves_twenty_plain_ones_to_the_columns() {
+    let plain: Vec<_> = (0..20).map(|n| (format!("v{n}"), format!("{} + {n}", ["amount", "total"][n / 10]))).collect();
+    let mut list: Vec<_> = plain.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
+    list.insert(10, ("total", "total + NullToZero(amount)"));
+    let columns =
+        [("label", "UpCase(Trim(key)) || '/' || RowNumber()"), ("v3", "v3"), ("v19", "v19"), ("last", "LastRow()")];
+    let spec = Spec {
+        input: schema(&[("key", "string"), ("amount", "nullable decimal[5,2]")]).unwrap(),
+        variables: derivations(&list),
+        outputs: vec![Output { columns: derivations(&columns), ..Output::default() }],
+        partition_by: vec!["key".into()],
+        ..Spec::default()
+    };
+    let program = Program::compile(spec.clone(), Environment::default(), Run::default()).unwrap();
+    assert_eq!(program.row_wise(), ["total"]);
+    let input = table(&spec.input, &rows("a,1.50;a,_;a,2; b,4")).unwrap();
+    for batch_rows in 1..5 {
+        let [output, _] = run(&spec, Rules::Tutti, &input, batch_rows).unwrap();
+        assert_eq!(output, rows("A/1,4.50,20.50,false;A/2,_,20.50,false;A/3,5.00,22.50,true;B/1,7.00,23.00,true"));
+    }
+}

@@ -1,0 +1,185 @@
+//! The step that runs expressions, for the Transformer, Modify and Filter stages.
+
+use std::collections::VecDeque;
+
+use arrow_array::RecordBatch;
+use serde::{Deserialize, Serialize};
+use tutti_expr::transform::{Produced, Program, REJECT_REASON, Spec, Transform, Wanted};
+use tutti_expr::{Environment, Parameter, Run};
+use tutti_record::{ColumnSet, Result, Schema};
+
+use crate::{Composer, Context, Operator, Out, REJECTS, Severity, Step, Stream, Want};
+
+pub fn environment(composer: &dyn Composer) -> Environment {
+    let parameter =
+        |each: &crate::Parameter| Parameter { name: each.name.clone(), ty: each.ty.clone(), value: each.value.clone() };
+    Environment {
+        rules: composer.rules(),
+        parameters: composer.parameters().iter().map(parameter).collect(),
+        functions: Vec::new(),
+    }
+}
+
+/// Its ports are the outputs of `spec`, and then the rejects.
+#[derive(Serialize, Deserialize)]
+pub struct Transforming {
+    description: String,
+    stage: String,
+    spec: Spec,
+    environment: Environment,
+    caches_rows: bool,
+}
+
+impl Transforming {
+    /// Adds the step on an arranged input, and publishes its outputs.
+    pub fn add(kind: &str, spec: Spec, has_rejects: bool, input: Stream, composer: &mut dyn Composer) -> Result<()> {
+        let environment = environment(composer);
+        let program = Program::compile(spec.clone(), environment.clone(), Run::default())?;
+        let names: Vec<String> = spec.outputs.iter().map(|output| output.name.text.clone()).collect();
+        let shape = |index| input.derived(program.schema(index), |name| program.copy_of(index, name));
+        let mut outputs: Vec<_> = names.iter().enumerate().map(|(index, name)| (name.as_str(), shape(index))).collect();
+        if has_rejects {
+            let kept = |name: &str| (name != REJECT_REASON && !program.uses_row_cache()).then(|| name.to_owned());
+            outputs.push((REJECTS, input.derived(program.reject_schema(), kept)));
+        }
+        let description = match &program.row_wise()[..] {
+            [] => kind.to_owned(),
+            names => format!("{kind}; row by row: {}", names.join(", ")),
+        };
+        let (stage, caches_rows) = (composer.stage_name().to_owned(), program.uses_row_cache());
+        composer.finish(Self { description, stage, spec, environment, caches_rows }, vec![input], outputs);
+        Ok(())
+    }
+
+    fn wanted(&self, port: impl Fn(usize) -> Option<ColumnSet>) -> Wanted {
+        let count = self.spec.outputs.len();
+        Wanted { outputs: (0..count).map(&port).collect(), rejects: port(count) }
+    }
+
+    fn compile(&self, run: Run) -> Result<Program> {
+        Program::compile(self.spec.clone(), self.environment.clone(), run)
+    }
+}
+
+#[typetag::serde]
+impl Step for Transforming {
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
+        let wanted = self.wanted(|port| wanted.get(port).cloned().flatten());
+        self.compile(Run::default()).map_or_else(|_| self.spec.input.name_set(), |program| program.reads(&wanted))
+    }
+
+    fn holds_rows(&self) -> bool {
+        self.caches_rows
+    }
+
+    fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
+        let program = self.compile(Run {
+            job: context.run.job.clone(),
+            stage: self.stage.clone(),
+            token: context.run.token.clone(),
+            started: context.run.started,
+            partition: context.partition,
+            partitions: context.partitions,
+        })?;
+        let wanted = self.wanted(|port| context.outputs.get(port)?.as_ref().map(Schema::name_set));
+        let transform = Transform::new(program, &context.inputs[0], wanted, context.sizes.batch_rows, context.memory)?;
+        Ok(Box::new(Running {
+            looks_ahead: transform.looks_ahead(),
+            row_by_row: transform.is_stateful(),
+            rejects: self.spec.outputs.len(),
+            waiting: VecDeque::new(),
+            ended: false,
+            transform,
+        }))
+    }
+}
+
+enum Waiting {
+    Rows(RecordBatch),
+    EndBlock,
+    End,
+}
+
+/// Input waits, with its block marks, while a loop is busy or until the row after it has come.
+struct Running {
+    transform: Transform,
+    looks_ahead: bool,
+    row_by_row: bool,
+    rejects: usize,
+    waiting: VecDeque<Waiting>,
+    ended: bool,
+}
+
+impl Running {
+    fn next_rows(&self, skip: usize) -> Option<&RecordBatch> {
+        self.waiting.iter().skip(skip).find_map(|each| if let Waiting::Rows(batch) = each { Some(batch) } else { None })
+    }
+
+    fn can_work(&self) -> bool {
+        match self.waiting.front() {
+            _ if self.transform.is_busy() => true,
+            Some(Waiting::Rows(_)) => !self.looks_ahead || self.ended || self.next_rows(1).is_some(),
+            other => other.is_some(),
+        }
+    }
+
+    fn accept(&mut self, waiting: Waiting, out: &mut Out) -> Result<()> {
+        self.waiting.push_back(waiting);
+        if self.can_work() { self.work(out) } else { Ok(()) }
+    }
+
+    fn emit(&self, produced: Produced, out: &mut Out) {
+        for (port, batch) in produced.batches.into_iter().chain(produced.rejects.map(|batch| (self.rejects, batch))) {
+            out.rows(port, batch);
+        }
+        out.filtered(produced.filtered);
+        for message in produced.messages {
+            out.log(if message.is_warning { Severity::Warning } else { Severity::Info }, message.text);
+        }
+    }
+}
+
+impl Operator for Running {
+    fn wants(&self) -> Want {
+        if self.can_work() { Want::Work } else { Want::Any }
+    }
+
+    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        self.accept(Waiting::Rows(batch), out)
+    }
+
+    fn end_block(&mut self, _: usize, out: &mut Out) -> Result<()> {
+        self.accept(Waiting::EndBlock, out)
+    }
+
+    fn end_input(&mut self, _: usize, out: &mut Out) -> Result<()> {
+        self.ended = true;
+        self.accept(Waiting::End, out)
+    }
+
+    fn work(&mut self, out: &mut Out) -> Result<()> {
+        let next = if self.transform.is_busy() { None } else { self.waiting.pop_front() };
+        let produced = match next {
+            None => self.transform.resume()?,
+            Some(Waiting::Rows(mut batch)) => {
+                if self.row_by_row && batch.num_rows() > 1 {
+                    self.waiting.push_front(Waiting::Rows(batch.slice(1, batch.num_rows() - 1)));
+                    batch = batch.slice(0, 1);
+                }
+                let next = self.next_rows(0).cloned();
+                self.transform.push(&batch, next.as_ref())?
+            }
+            Some(Waiting::EndBlock) => {
+                out.end_block();
+                return Ok(());
+            }
+            Some(Waiting::End) => self.transform.finish()?,
+        };
+        self.emit(produced, out);
+        Ok(())
+    }
+}
