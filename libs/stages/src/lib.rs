@@ -5,9 +5,11 @@
 mod aggregator;
 mod copy;
 mod dialect;
+mod filter;
 mod join;
 mod lookup;
 mod matching;
+mod modify;
 mod operator;
 mod options;
 mod peek;

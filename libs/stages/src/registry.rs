@@ -10,8 +10,10 @@ use crate::{Parameter, Stage};
 pub const STAGE_TYPES: &[StageType] = &[
     StageType::of::<crate::aggregator::Aggregator>("aggregator"),
     StageType::of::<crate::copy::Copy>("copy"),
+    StageType::of::<crate::filter::Filter>("filter"),
     StageType::of::<crate::join::Join>("join"),
     StageType::of::<crate::lookup::Lookup>("lookup"),
+    StageType::of::<crate::modify::Modify>("modify"),
     StageType::of::<crate::peek::Peek>("peek"),
     StageType::of::<crate::read_file::ReadFile>("read_file"),
     StageType::of::<crate::row_generator::RowGenerator>("row_generator"),

@@ -247,6 +247,10 @@ impl Form {
         self.formals.iter().map(|formal| (formal.wanted.ty(), formal.optional))
     }
 
+    pub fn is_pure(&self) -> bool {
+        self.purity == Purity::Pure
+    }
+
     /// The result type, before [`Form::returns`] refines it.
     pub fn result(&self) -> &Type {
         &self.result

@@ -1,5 +1,6 @@
 //! Which conversions are allowed where, and which kernel does each.
 
+use serde::{Deserialize, Serialize};
 use tutti_record::decimal::{Decimal, Rounding};
 use tutti_record::{Error, Length, Result, Type, keys};
 
@@ -10,12 +11,15 @@ use crate::data::{Lane, Value, range_of, scale_of};
 use crate::expr::Expr;
 use crate::syntax::Relation;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Why a value is converted, which decides how much may be lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
     Operand,
     Argument,
     /// The job has declared the type.
     Assignment,
+    /// The same; but where the rules would round, they truncate, as DataStage does outside a Transformer.
+    Truncated,
     /// The job has also said how to round.
     Rounded(Rounding),
 }
@@ -120,6 +124,7 @@ impl Checker<'_> {
         let rounding = match purpose {
             Purpose::Rounded(rounding) => Some(rounding),
             _ if !freely => None,
+            Purpose::Truncated => Some(Rounding::TruncZero),
             _ if to.is_integer() && (from.is_float() || is_text(from)) => Some(Rounding::TruncZero),
             _ => Some(Rounding::RoundInf),
         };
@@ -127,7 +132,10 @@ impl Checker<'_> {
         let may_narrow = rounding.is_some() || expr.value().is_some();
         let is_exact = |ty: &Type| range_of(ty).is_some();
         let is_clock = |ty: &Type| matches!(ty, Type::Date | Type::Time { .. } | Type::Timestamp { .. });
-        let round_it = || refused(&format!("say how to round it, such as `Round(x, {})`", scale_of(to)));
+        let round_it = || match purpose {
+            Purpose::Truncated => refused("name a conversion and its rounding, such as `decimal_from_decimal[round_inf]`"),
+            _ => refused(&format!("say how to round it, such as `Round(x, {})`", scale_of(to))),
+        };
         Ok(match (from, to) {
             _ if from.is_nested() || to.is_nested() => {
                 return refused("vectors and subrecords are only passed on as they are");
@@ -137,17 +145,20 @@ impl Checker<'_> {
             (_, Type::String(_)) => kernels::to_text(from, self.runtime.table()),
             (Type::String(_), Type::Raw(_)) => scalar(str::as_bytes),
             (Type::String(_), _) => {
-                if !may_narrow && purpose != Purpose::Assignment && !(purpose == Purpose::Argument && is_clock(to)) {
+                if !may_narrow && (purpose == Purpose::Operand || (purpose == Purpose::Argument && !is_clock(to))) {
                     return refused("declare its type where it is read, or convert it, such as with `StringToDecimal`");
                 }
                 kernels::from_text(to, rounding, self.runtime.table())
             }
             _ if is_exact(from) && is_exact(to) => match rounding {
                 _ if scale_of(from) > scale_of(to) && !may_narrow => return round_it(),
-                _ if always_fits(from, to) && (rounding.is_some() || scale_of(from) <= scale_of(to)) => {
-                    kernels::rescale(rounding).infallible()
+                Some(_) if purpose == Purpose::Truncated && scale_of(from) > scale_of(to) => {
+                    kernels::rescale(rounding, true)
                 }
-                _ => kernels::rescale(rounding),
+                _ if always_fits(from, to) && (rounding.is_some() || scale_of(from) <= scale_of(to)) => {
+                    kernels::rescale(rounding, false).infallible()
+                }
+                _ => kernels::rescale(rounding, false),
             },
             _ if from.is_float() && is_exact(to) => {
                 if !may_narrow {

@@ -13,11 +13,15 @@ fn out_of_range(value: impl std::fmt::Display, call: Call) -> Fault {
     Fault::row(format!("{value} is out of range for {}", call.result))
 }
 
-/// Without a rounding, digits that would be lost fail the row.
-pub fn rescale(rounding: Option<Rounding>) -> Form {
+/// Without a rounding, digits that would be lost fail the row. With `counts`, losing them is reported.
+pub fn rescale(rounding: Option<Rounding>, counts: bool) -> Form {
     let Some(rounding) = rounding else { return scalar(|value: Decimal| value) };
     scalar(move |value: Decimal, call: Call| {
-        value.rescale(scale_of(call.result), rounding).ok_or_else(|| out_of_range(value, call))
+        let rounded = value.rescale(scale_of(call.result), rounding).ok_or_else(|| out_of_range(value, call))?;
+        if counts && rounded.compare(value).is_ne() {
+            call.bent("cut", &|| format!("{value} has more digits after the point than {} holds", call.result));
+        }
+        Ok::<_, Fault>(rounded)
     })
 }
 

@@ -22,6 +22,9 @@ use crate::syntax::{Kind, MAX_DEPTH, Syntax, parse, too_deep};
 /// How many parts an expression may have, once the functions that a job defines are expanded.
 const MAX_PARTS: usize = 100_000;
 
+/// Before an input column's name, makes a name that no variable can hide.
+pub const INPUT_PREFIX: char = '`';
+
 /// Builds a call from its arguments as written and the type that it is assigned to.
 pub type Special = fn(&mut Checker, &[Syntax], Option<&Type>) -> Result<Expr>;
 

@@ -4,9 +4,9 @@ use tutti_record::decimal::{Decimal, Rounding};
 use tutti_record::text::{parse_value, read};
 use tutti_record::{Error, MAX_DECIMAL_DIGITS, Result, Type};
 
-use super::Checker;
+use super::{Checker, INPUT_PREFIX};
 use crate::data::{Value, Vector};
-use crate::expr::{Expr, Op, Slot};
+use crate::expr::Expr;
 use crate::functions;
 
 /// A decimal constant of the least type that holds `text` exactly.
@@ -70,16 +70,12 @@ impl Checker<'_> {
     }
 
     pub fn name(&mut self, name: &str) -> Result<Expr> {
-        let unlinked = self.names.links.iter().filter_map(|link| name.strip_prefix(link.as_str())?.strip_prefix('.'));
-        let is_input = |expr: &Expr| !expr.any(&|op| matches!(op, Op::Slot(Slot::Variable(_))));
         if let Some(found) = self.names.values.get(name) {
             return Ok(found.clone());
         }
-        for column in unlinked {
-            match self.names.values.get(&format!(".{column}")) {
-                Some(found) => return Ok(found.clone()),
-                None if let Some(found) = self.path(column)?.filter(is_input) => return Ok(found),
-                None => {}
+        for column in self.names.links.iter().filter_map(|link| name.strip_prefix(link.as_str())?.strip_prefix('.')) {
+            if let Some(found) = self.path(&format!("{INPUT_PREFIX}{column}"))? {
+                return Ok(found);
             }
         }
         let parameters = &self.runtime.environment.parameters;
@@ -109,7 +105,7 @@ impl Checker<'_> {
 
     fn unknown_name(&self, name: &str) -> Error {
         let mut known: Vec<&str> =
-            self.names.values.keys().map(String::as_str).filter(|n| !n.starts_with('.')).collect();
+            self.names.values.keys().map(String::as_str).filter(|n| !n.starts_with(INPUT_PREFIX)).collect();
         known.sort_unstable();
         known.extend(self.runtime.environment.parameters.iter().map(|parameter| parameter.name.as_str()));
         let error = Error::unknown(if self.names.values.is_empty() { "name" } else { "column" }, name, known);

@@ -4,6 +4,7 @@ use tutti_record::decimal::{Decimal, Rounding};
 use tutti_record::{Error, Length, MAX_DECIMAL_DIGITS, Result, Type};
 
 use super::convert::{digits_of, is_number, is_text};
+use super::names::exact_literal;
 use super::{Checker, Purpose, common_type};
 use crate::data::{Lane, Value, range_of, scale_of};
 use crate::eval::{Arithmetic, Comparison};
@@ -155,7 +156,10 @@ impl Checker<'_> {
             ty if expr.is_untyped() => self.convert(expr, ty, Purpose::Operand),
             ty if !is_readable || is_text(ty) => Ok(expr),
             Type::Bool if !self.runtime.table().converts_freely => self.convert(expr, &Type::Bool, Purpose::Operand),
-            ty if is_number(ty) => self.numeric(expr),
+            ty if is_number(ty) => {
+                let literal = expr.value().and_then(Value::text).and_then(exact_literal);
+                literal.map_or_else(|| self.numeric(expr), Ok)
+            }
             ty => self.argument(expr, ty, Purpose::Operand),
         }
     }
@@ -191,7 +195,20 @@ impl Checker<'_> {
             operands[index] = self.convert(value, &ty, Purpose::Operand)?;
         }
         let nullable = values().any(|index| operands[index].nullable);
-        Ok(self.folded(Expr { nullable, ..Expr::new(Op::If, operands, ty) }))
+        // Arms whose conditions are constant are settled now.
+        let (mut kept, mut rest) = (Vec::new(), operands.into_iter());
+        while let Some(first) = rest.next() {
+            match (rest.next(), first.value()) {
+                (Some(value), None) => kept.extend([first, value]),
+                (Some(_), Some(condition)) if !condition.is_true() => {}
+                (value, _) if kept.is_empty() => return Ok(Expr { nullable, ..value.unwrap_or(first) }),
+                (value, _) => {
+                    kept.push(value.unwrap_or(first));
+                    break;
+                }
+            }
+        }
+        Ok(Expr { nullable, ..Expr::new(Op::If, kept, ty) })
     }
 
     /// The type that holds all of `values`; `None` if they are all untyped nulls.

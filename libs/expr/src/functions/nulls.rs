@@ -85,7 +85,10 @@ pub const FUNCTIONS: &[Function] = &[
     .examples(&[("IsValidDecimal('12.5')", "true"), ("IsValidDecimal('twelve')", "false")]),
 ];
 
-pub(crate) fn is_null(checker: &Checker, value: Expr) -> Expr {
+fn is_null(checker: &Checker, value: Expr) -> Expr {
+    if !value.nullable && matches!(value.op, Op::Slot(Slot::Input(_))) {
+        return Expr::truth(false);
+    }
     checker.folded(Expr { nullable: false, ..Expr::new(Op::IsNull, vec![value], Type::Bool) })
 }
 

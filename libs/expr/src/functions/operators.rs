@@ -2,7 +2,7 @@
 
 use tutti_record::{Error, MAX_DECIMAL_DIGITS, Result, Type};
 
-use crate::adapter::{Chars, Function, Rounding, scalar};
+use crate::adapter::{Call, Chars, Decimal, Function, Rounding, scalar};
 use crate::check::{Checker, Purpose};
 use crate::data::{Value, scale_of};
 use crate::expr::Expr;
@@ -25,6 +25,15 @@ pub const FUNCTIONS: &[Function] = &[
              nearest, ties away from zero; the default), `trunc_zero`, `ceil` or `floor`. Both are constants.",
         )
         .examples(&[("Round(2.345, 2)", "2.35"), ("Round(-2.5)", "-3"), ("Round(2.349, 2, 'trunc_zero')", "2.34")]),
+    Function::new("ScaledDecimal(integer, places)", || {
+        let scaled = |integer: i64, _: i64, call: Call| Decimal::new(integer.into(), scale_of(call.result));
+        vec![scalar(scaled).infallible().returns(|site| {
+            let scale = places(site.integer(1).map(i128::from))?;
+            Ok(Type::Decimal { precision: scale.max(19), scale })
+        })]
+    })
+    .help("The integer's digits, with the last `places` of them after the point: an amount from cents, say.")
+    .examples(&[("ScaledDecimal(-1999, 2)", "-19.99")]),
     Function::special("Cast(value, type)", |checker, parts, _| {
         let ty: Type = constant_text(checker, &parts[1])?.parse().map_err(|error| checker.at(&parts[1], error))?;
         checker.assigned(&parts[0], Some(&ty))
@@ -43,13 +52,17 @@ fn constant_text(checker: &mut Checker, part: &Syntax) -> Result<String> {
     text.ok_or_else(|| checker.at(part, Error::invalid("this must be constant text")))
 }
 
+fn places(constant: Option<i128>) -> Result<u8> {
+    let places = constant.and_then(|places| u8::try_from(places).ok()).filter(|places| *places <= MAX_DECIMAL_DIGITS);
+    places.ok_or_else(|| Error::invalid("the places must be a constant from 0 to 38"))
+}
+
 fn round(checker: &mut Checker, parts: &[Syntax], _: Option<&Type>) -> Result<Expr> {
     let number = checker.operand(&parts[0])?;
     let mut scale = 0;
     if let Some(part) = parts.get(1) {
-        let places = checker.operand_as(part, &Type::Int64)?.value().and_then(Value::unscaled);
-        let places = places.and_then(|places| u8::try_from(places).ok()).filter(|places| *places <= MAX_DECIMAL_DIGITS);
-        scale = places.ok_or_else(|| checker.at(part, Error::invalid("the places must be a constant from 0 to 38")))?;
+        let constant = checker.operand_as(part, &Type::Int64)?.value().and_then(Value::unscaled);
+        scale = places(constant).map_err(|error| checker.at(part, error))?;
     }
     let mut rounding = Rounding::default();
     if let Some(part) = parts.get(2) {

@@ -21,7 +21,7 @@ pub enum Token<'a> {
 }
 
 pub struct Tokens<'a> {
-    pub text: &'a Text,
+    text: &'a Text,
     tokens: Vec<(Token<'a>, Range<usize>)>,
     next: usize,
 }
@@ -84,6 +84,11 @@ impl<'a> Tokens<'a> {
     /// From `start` to the end of the last token taken.
     pub fn since(&self, start: usize) -> Range<usize> {
         start..self.tokens[..self.next].last().map_or(start, |(_, span)| span.end.max(start))
+    }
+
+    /// The next word or symbol, with its place.
+    pub fn here(&self) -> Text {
+        self.text.part(self.start()..self.start() + self.spelling().len())
     }
 
     pub fn expected(&self, what: &str) -> Error {

@@ -1,10 +1,12 @@
 //! Expression text as a tree. Chains of `If`, `:`, `And` and `Or` are flat, so only real nesting makes it deep.
 
+mod clause;
 mod lex;
 mod parse;
 
 use std::ops::Range;
 
+pub use clause::{NullOrder, parse_clause};
 pub use lex::{Token, Tokens};
 pub use parse::parse;
 use tutti_record::Error;

@@ -1,6 +1,6 @@
 //! The grammar, by precedence climbing.
 
-use tutti_record::{Result, Rules, Text};
+use tutti_record::{Error, Result, Rules, Text};
 
 use super::{Kind, MAX_DEPTH, Operator, Relation, Syntax, Token, Tokens, too_deep};
 
@@ -29,6 +29,10 @@ pub fn parse(text: &Text, rules: Rules) -> Result<Syntax> {
             .expected("an operator")
             .help("text needs quotes, as does a constant in `{value: ...}`; a name with blanks needs `backticks`")),
     }
+}
+
+pub fn mixed_logic(tokens: &Tokens) -> Error {
+    tokens.here().error("`And` mixed with `Or` needs parentheses").help("write `(a Or b) And c` or `a Or (b And c)`")
 }
 
 struct Parser<'a> {
@@ -74,7 +78,18 @@ impl Parser<'_> {
         let mut last = Rank::Everything;
         while let Some((rank, kind)) = binary(self.tokens.spelling()).filter(|(rank, _)| *rank > floor) {
             if rank == last && !self.rules.table().mixes_and_or {
-                self.refuse_chain(rank)?;
+                // Read from left to right, these chains do not mean what most people expect.
+                match rank {
+                    Rank::Logic => return Err(mixed_logic(&self.tokens)),
+                    Rank::Comparison => {
+                        return Err(self
+                            .tokens
+                            .here()
+                            .error("comparisons cannot be chained")
+                            .help("write `a < b And b < c`"));
+                    }
+                    _ => {}
+                }
             }
             let is_flat = matches!(kind, Kind::And | Kind::Or | Kind::Concatenate);
             let mut parts = vec![left];
@@ -85,19 +100,6 @@ impl Parser<'_> {
             (left, last) = (self.node(kind, parts, start)?, rank);
         }
         Ok(left)
-    }
-
-    /// Read from left to right, these chains do not mean what most people expect.
-    fn refuse_chain(&self, rank: Rank) -> Result<()> {
-        let start = self.tokens.start();
-        let operator = self.tokens.text.part(start..start + self.tokens.spelling().len());
-        match rank {
-            Rank::Logic => Err(operator
-                .error("`And` mixed with `Or` needs parentheses")
-                .help("write `(a Or b) And c` or `a Or (b And c)`")),
-            Rank::Comparison => Err(operator.error("comparisons cannot be chained").help("write `a < b And b < c`")),
-            _ => Ok(()),
-        }
     }
 
     fn operand(&mut self) -> Result<Syntax> {

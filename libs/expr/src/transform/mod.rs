@@ -14,7 +14,11 @@ mod variables;
 pub use program::Program;
 pub use run::{Produced, Transform, Wanted};
 use serde::{Deserialize, Serialize};
-use tutti_record::{ColumnType, Schema, Text};
+
+use tutti_record::{Schema, Text, Type};
+
+pub use crate::check::Purpose;
+pub use crate::syntax::NullOrder;
 
 /// The column that a reject output adds to the input's.
 pub const REJECT_REASON: &str = "reject_reason";
@@ -46,13 +50,23 @@ pub enum Source {
     Value(Text),
     /// An input column, whatever its name.
     Column(Text),
+    /// Constant text in which each `${name}` is put in.
+    Template(Text),
+    /// A function of the library, and the text that errors point at.
+    Call(String, Vec<Source>, Text),
+    /// In the Filter stage's syntax.
+    Clause(Text, Option<NullOrder>),
 }
 
 /// A variable or an output column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Derivation {
     pub name: Text,
-    pub ty: Option<ColumnType>,
+    pub ty: Option<Type>,
+    /// Left out, as the expression is. A variable is always as its expression is.
+    pub nullable: Option<bool>,
+    /// How a column's value is converted to `ty`.
+    pub purpose: Purpose,
     /// A variable without one keeps its initial value.
     pub from: Option<Source>,
     pub initial: Option<Source>,
@@ -60,7 +74,7 @@ pub struct Derivation {
 
 impl Derivation {
     pub fn new(name: Text, from: Source) -> Self {
-        Self { name, ty: None, from: Some(from), initial: None }
+        Self { name, ty: None, nullable: None, purpose: Purpose::Assignment, from: Some(from), initial: None }
     }
 
     pub fn copy(name: Text) -> Self {

@@ -8,10 +8,10 @@ use super::run::Wanted;
 use super::variables::{self, Mode, Variable};
 use super::{Derivation, REJECT_REASON, Source, Spec};
 use crate::adapter::Purity;
-use crate::check::{Checker, Names, Purpose, required};
+use crate::check::{Checker, INPUT_PREFIX, Names, Purpose, required};
 use crate::expr::{Expr, Op, Slot};
 use crate::runtime::{Environment, Fault, Gravity, Run, Runtime};
-use crate::syntax::{Kind, Syntax, parse};
+use crate::syntax::{Kind, Syntax, parse, parse_clause};
 
 /// An expression, and what a message calls it.
 #[derive(Clone)]
@@ -73,6 +73,7 @@ impl Source {
     pub(super) fn text(&self) -> &Text {
         match self {
             Self::Expression(text) | Self::Value(text) | Self::Column(text) => text,
+            Self::Template(text) | Self::Call(_, _, text) | Self::Clause(text, _) => text,
         }
     }
 }
@@ -85,12 +86,24 @@ impl Compiler<'_> {
     }
 
     pub fn syntax(&self, source: &Source) -> Result<Syntax> {
-        let leaf = |kind, text: &Text| Syntax::new(kind, Vec::new(), 0..text.len());
-        match source {
-            Source::Expression(text) => parse(text, self.runtime.rules()),
-            Source::Value(text) => leaf(Kind::String(text.replace("${", "$${")), text),
-            Source::Column(name) => leaf(Kind::Name(format!(".{}", self.spec.input.find(name)?.name)), name),
-        }
+        self.syntax_within(source, source.text())
+    }
+
+    fn syntax_within(&self, source: &Source, whole: &Text) -> Result<Syntax> {
+        let (kind, arguments) = match source {
+            Source::Expression(text) => return parse(text, self.runtime.rules()),
+            Source::Clause(text, nulls) => return parse_clause(text, *nulls, self.runtime.rules()),
+            Source::Value(text) => (Kind::String(text.replace("${", "$${")), &[][..]),
+            Source::Template(text) => (Kind::String(text.text.clone()), &[][..]),
+            Source::Column(path) => {
+                let is_field = path.split_once('.').is_some_and(|(name, _)| self.spec.input.get(name).is_some());
+                let path = if is_field { &path.text } else { &self.spec.input.find(path)?.name };
+                (Kind::Name(format!("{INPUT_PREFIX}{path}")), &[][..])
+            }
+            Source::Call(name, arguments, _) => (Kind::Call(name.clone()), &arguments[..]),
+        };
+        let parts = arguments.iter().map(|argument| self.syntax_within(argument, whole));
+        Syntax::new(kind, parts.collect::<Result<_>>()?, 0..whole.len())
     }
 
     pub fn derive(&self, source: &Source, target: Option<&Type>, label: String) -> Result<Derived> {
@@ -109,18 +122,22 @@ impl Compiler<'_> {
             return Err(name.error("only a variable can have an `initial` value"));
         }
         let source = column.from.as_ref().ok_or_else(|| name.error(format!("`{name}` needs `from:` or `value:`")))?;
-        let target = column.ty.as_ref().map(|declared| &declared.ty);
-        let mut derived = self.derive(source, target, format!("column `{name}`{output}"))?;
+        let (target, label) = (column.ty.as_ref(), format!("column `{name}`{output}"));
+        let mut derived = self.derive(source, target.filter(|_| column.purpose == Purpose::Assignment), label)?;
+        if let Some(ty) = target.filter(|_| column.purpose != Purpose::Assignment) {
+            let rounded = self.checker(name).convert(derived.expr, ty, column.purpose);
+            derived.expr = rounded.map_err(|error| error.at(derived.place.clone()))?;
+        }
         let is_copy = matches!(derived.expr.op, Op::Slot(Slot::Input(_)));
         if target.is_none() && !is_copy && derived.expr.ty == Type::Bool && self.runtime.table().classic_text {
             derived.expr = self.checker(name).convert(derived.expr, &Type::Int8, Purpose::Assignment)?;
         }
-        if let Some(declared) = column.ty.as_ref().filter(|declared| !declared.nullable) {
+        if column.nullable == Some(false) {
             let gravity = if self.spec.abort_on_null { Gravity::Fatal } else { Gravity::Row };
-            let problem = format!("the value is null, but the column is {}, not nullable", declared.ty);
+            let problem = format!("the value is null, but the column is {}, not nullable", derived.expr.ty);
             derived.expr = required(derived.expr, Fault::new(gravity, problem));
         }
-        let nullable = column.ty.as_ref().map_or(derived.expr.nullable, |declared| declared.nullable);
+        let nullable = column.nullable.unwrap_or(derived.expr.nullable);
         Ok((Column::new(name, derived.expr.ty.clone()).nullable(nullable), derived))
     }
 
@@ -144,7 +161,9 @@ impl Program {
         let mut names = Names { links: spec.links.clone(), ..Names::default() };
         for (index, column) in spec.input.iter().enumerate() {
             let input = Expr::leaf(Op::Slot(Slot::Input(index)), column.ty.clone(), column.nullable);
-            names.values.extend([(format!(".{}", column.name), input.clone()), (column.name.clone(), input)]);
+            names
+                .values
+                .extend([(format!("{INPUT_PREFIX}{}", column.name), input.clone()), (column.name.clone(), input)]);
         }
         let mut compiler = Compiler { spec: &spec, runtime: &runtime, names };
         let mut variables = compiler.variables(&spec.variables, 0, None)?;

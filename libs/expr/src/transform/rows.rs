@@ -267,7 +267,9 @@ impl RowLoop {
             0 => {}
             _ if program.runtime.table().drops_failed_rows => program.runtime.warn(problem),
             _ => {
-                return Err(Error::failed(problem).help("loop once for each saved row; `where` can then leave some out"));
+                return Err(
+                    Error::failed(problem).help("loop once for each saved row; `where` can then leave some out")
+                );
             }
         }
         Ok(left)

@@ -127,7 +127,7 @@ impl Compiler<'_> {
 
     /// An untyped null if there is neither an initial value nor a type.
     fn initial(&self, variable: &Derivation) -> Result<Expr> {
-        let ty = variable.ty.as_ref().map(|declared| &declared.ty);
+        let ty = variable.ty.as_ref();
         let Some(source) = &variable.initial else {
             return ty.map_or(Ok(Expr::untyped()), |ty| self.default_of(&variable.name, ty));
         };
@@ -158,7 +158,7 @@ impl Compiler<'_> {
             let derived = Derived { expr: initial.clone(), label, place: variable.name.place.clone() };
             return Ok(Variable { name, derived, initial: initial.clone(), carried, mode: Mode::Fixed });
         };
-        let mut derived = self.derive(source, variable.ty.as_ref().map(|declared| &declared.ty), label)?;
+        let mut derived = self.derive(source, variable.ty.as_ref(), label)?;
         derived.refuse(match (in_loop, &self.spec.looping) {
             (true, _) => &["GetSavedInputRecord", "Iteration"],
             (false, Some(_)) => &["SaveInputRecord"],
@@ -181,7 +181,7 @@ impl Compiler<'_> {
         let name = &variable.name;
         let ty =
             match &variable.ty {
-                Some(declared) => declared.ty.clone(),
+                Some(declared) => declared.clone(),
                 None => {
                     let common = self
                         .checker(name)

@@ -127,12 +127,16 @@ fn derivations(definitions: &IndexMap<Text, Definition>) -> Result<Vec<Derivatio
         Either::Long(Declaration { from: Some(_), value: Some(value), .. }) => {
             Err(value.error("give `from` or `value`, not both"))
         }
-        Either::Long(Declaration { ty, from, value, initial }) => Ok(Derivation {
-            name: name.clone(),
-            ty: ty.as_ref().map(ColumnType::declared).transpose()?,
-            from: from.as_ref().map(expression).or(value.clone().map(Source::Value)),
-            initial: initial.as_ref().map(expression),
-        }),
+        Either::Long(Declaration { ty, from, value, initial }) => {
+            let declared = ty.as_ref().map(ColumnType::declared).transpose()?;
+            Ok(Derivation {
+                nullable: declared.as_ref().map(|declared| declared.nullable),
+                ty: declared.map(|declared| declared.ty),
+                from: from.as_ref().map(expression).or(value.clone().map(Source::Value)),
+                initial: initial.as_ref().map(expression),
+                ..Derivation::copy(name.clone())
+            })
+        }
     };
     definitions.iter().map(derivation).collect()
 }
@@ -178,8 +182,8 @@ impl Output {
 }
 
 /// Fails for a name that other stages could not read as an output of its own.
-pub(crate) fn check_output_name(name: &Text) -> Result<()> {
-    if name.is_empty() || name.contains('.') || name.as_str() == REJECTS {
+pub(crate) fn check_output_name(name: &Text, reserved: &[&str]) -> Result<()> {
+    if name.is_empty() || name.contains('.') || name.as_str() == REJECTS || reserved.contains(&name.as_str()) {
         return Err(name.error(format!("an output cannot be named `{name}`")));
     }
     Ok(())
@@ -207,7 +211,7 @@ impl Transformer {
             outputs.push(plain.lower(Text::default(), input)?);
         }
         for (name, output) in &self.outputs {
-            check_output_name(name)?;
+            check_output_name(name, &[])?;
             outputs.push(output.lower(name.clone(), input)?);
         }
         let looping = self.looping.as_ref().map(|looping| {
@@ -249,6 +253,6 @@ impl Stage for Transformer {
         let upstream: Vec<String> = input.sorted_by.iter().map(|key| key.column.clone()).collect();
         spec.sorted_by = if declared.is_empty() { upstream } else { declared };
         let input = composer.arrange(input, need)?;
-        Transforming::add("transformer", spec, true, input, composer)
+        Transforming::add("transformer", spec, input, composer)
     }
 }

@@ -32,16 +32,14 @@ pub struct Transforming {
 
 impl Transforming {
     /// Adds the step on an arranged input, and publishes its outputs.
-    pub fn add(kind: &str, spec: Spec, has_rejects: bool, input: Stream, composer: &mut dyn Composer) -> Result<()> {
+    pub fn add(kind: &str, spec: Spec, input: Stream, composer: &mut dyn Composer) -> Result<()> {
         let environment = environment(composer);
         let program = Program::compile(spec.clone(), environment.clone(), Run::default())?;
         let names: Vec<String> = spec.outputs.iter().map(|output| output.name.text.clone()).collect();
         let shape = |index| input.derived(program.schema(index), |name| program.copy_of(index, name));
         let mut outputs: Vec<_> = names.iter().enumerate().map(|(index, name)| (name.as_str(), shape(index))).collect();
-        if has_rejects {
-            let kept = |name: &str| (name != REJECT_REASON && !program.uses_row_cache()).then(|| name.to_owned());
-            outputs.push((REJECTS, input.derived(program.reject_schema(), kept)));
-        }
+        let kept = |name: &str| (name != REJECT_REASON && !program.uses_row_cache()).then(|| name.to_owned());
+        outputs.push((REJECTS, input.derived(program.reject_schema(), kept)));
         let description = match &program.row_wise()[..] {
             [] => kind.to_owned(),
             names => format!("{kind}; row by row: {}", names.join(", ")),
