@@ -30,7 +30,7 @@ pub type Columnar = Rc<dyn Fn(&[Vector], usize) -> Result<Vector>>;
 pub enum Op {
     /// `SetNull()`, until its context gives it a type.
     Untyped,
-    Constant(Value, Vector),
+    Constant(Value, Rc<Vector>),
     Slot(Slot),
     /// An argument of the nearest `Apply`.
     Local(usize),
@@ -100,7 +100,7 @@ impl Expr {
 
     pub fn constant(value: Value, ty: Type) -> Self {
         let (vector, nullable) = (Vector::constant(&value, &ty), value.is_null());
-        Self::leaf(Op::Constant(value, vector), ty, nullable)
+        Self::leaf(Op::Constant(value, vector.into()), ty, nullable)
     }
 
     pub fn text(text: &str) -> Self {

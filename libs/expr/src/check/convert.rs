@@ -133,7 +133,9 @@ impl Checker<'_> {
         let is_exact = |ty: &Type| range_of(ty).is_some();
         let is_clock = |ty: &Type| matches!(ty, Type::Date | Type::Time { .. } | Type::Timestamp { .. });
         let round_it = || match purpose {
-            Purpose::Truncated => refused("name a conversion and its rounding, such as `decimal_from_decimal[round_inf]`"),
+            Purpose::Truncated => {
+                refused("name a conversion and its rounding, such as `decimal_from_decimal[round_inf]`")
+            }
             _ => refused(&format!("say how to round it, such as `Round(x, {})`", scale_of(to))),
         };
         Ok(match (from, to) {

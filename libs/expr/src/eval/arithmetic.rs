@@ -14,7 +14,7 @@ pub enum Arithmetic {
         operator: Operator,
         strict: bool,
     },
-    Exact(Exact),
+    Exact(Box<Exact>),
 }
 
 #[derive(Clone)]
@@ -46,7 +46,15 @@ impl Arithmetic {
             Operator::Divide => None,
         };
         let proven = greatest.is_some_and(|greatest| greatest.unscaled <= range.1);
-        Self::Exact(Exact { operator, scales, result: result.clone(), range, rounding, proven, zero_is_fatal })
+        Self::Exact(Box::new(Exact {
+            operator,
+            scales,
+            result: result.clone(),
+            range,
+            rounding,
+            proven,
+            zero_is_fatal,
+        }))
     }
 
     pub fn is_fallible(&self) -> bool {

@@ -70,7 +70,7 @@ impl<'a> Columns<'a> {
     fn eval(&mut self, expr: &Expr, scope: &Scope) -> Result<Vector> {
         match (&expr.op, &scope.rows) {
             (Op::Untyped, _) => Ok(Vector::constant(&Value::Null, &expr.ty)),
-            (Op::Constant(_, vector), _) => Ok(vector.clone()),
+            (Op::Constant(_, vector), _) => Ok(Vector::clone(vector)),
             (Op::Slot(slot), None) => self.frame.get(*slot).cloned(),
             (Op::Slot(slot), Some(rows)) => self.frame.get(*slot)?.gather(rows),
             (Op::Local(index), _) => Ok(scope.locals[*index].clone()),

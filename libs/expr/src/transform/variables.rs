@@ -216,7 +216,9 @@ impl Compiler<'_> {
         let is_carried = |at: usize| at.checked_sub(first).is_some_and(|at| carried.get(at) == Some(&true));
         let looks_back = expr.any(&|op| matches!(op, Op::Slot(Slot::Variable(at)) if is_carried(*at)));
         let repeats = !looks_back && !variable.carried && expr.purity == Purity::Pure && self.spec.looping.is_none();
-        if repeats && matches!(expr.ty, Type::Decimal { .. }) && self.runtime.table().bends_values {
+        // Copies of copies would double in size with each variable.
+        let has_copies = expr.any(&|op| matches!(op, Op::IsValid));
+        if repeats && !has_copies && matches!(expr.ty, Type::Decimal { .. }) && self.runtime.table().bends_values {
             self.names.derivations.insert(index, expr.clone());
         }
     }

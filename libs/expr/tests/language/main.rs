@@ -1,6 +1,9 @@
 //! Tests of the language, in one binary.
 
+mod decimals;
 mod examples;
+mod random;
+mod semantics;
 mod transforms;
 
 use tutti_expr::{Environment, Run, Runtime, evaluate_to_text};
