@@ -56,9 +56,12 @@ const COLUMNS: &[(&str, &str, &[&str])] = &[
 struct Generator {
     rng: Rng,
     input: Schema,
-    /// The name, argument types and result type of each pure overload.
-    forms: Vec<(&'static str, Vec<(Type, bool)>, Type)>,
+    /// The pure ones.
+    forms: Vec<Overload>,
 }
+
+/// A name, the types of the arguments and whether each is optional, and the type of the result.
+type Overload = (&'static str, Vec<(Type, bool)>, Type);
 
 fn is_alike(left: &Type, right: &Type) -> bool {
     let is_number = |ty: &Type| ty.is_float() || ty.exact_digits().is_some();
