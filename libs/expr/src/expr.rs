@@ -132,6 +132,15 @@ impl Expr {
         test(&self.op) || self.operands.iter().any(|operand| operand.any(test))
     }
 
+    pub fn uses(&self, slot: Slot) -> bool {
+        self.any(&|op| matches!(op, Op::Slot(used) if *used == slot))
+    }
+
+    /// The operand, if this is a conversion.
+    pub fn converted(&self) -> Option<&Self> {
+        self.operands.first().filter(|_| matches!(&self.op, Op::Call(bound) if bound.is_conversion()))
+    }
+
     pub fn each_slot(&self, visit: &mut impl FnMut(Slot)) {
         if let Op::Slot(slot) = self.op {
             visit(slot);

@@ -208,8 +208,20 @@ impl<'a> Chars<'a> {
     /// At most `count` characters, after skipping `skip`.
     #[inline(always)]
     pub fn slice(self, skip: i64, count: i64) -> &'a str {
-        let text = &self.text[self.offset(skip)..];
-        &text[..Chars { text, ..self }.offset(count)]
+        between(self.text, self.offset(skip), self.offset(skip.max(0).saturating_add(count.max(0))))
+    }
+}
+
+/// `text[start..end]`, or `""` if that is no slice. Unlike indexing, it has no branch that depends on the length.
+#[inline(always)]
+pub fn between(text: &str, start: usize, end: usize) -> &str {
+    let Some(last) = text.len().checked_sub(1) else { return text };
+    let is_boundary = |at: usize| (at == text.len()) | (text.as_bytes()[at.min(last)] as i8 >= -0x40);
+    if (start <= end) & (end <= text.len()) & is_boundary(start) & is_boundary(end) {
+        // SAFETY: the range is in order and in bounds, and neither end is at a continuation byte.
+        unsafe { text.get_unchecked(start..end) }
+    } else {
+        ""
     }
 }
 

@@ -156,6 +156,10 @@ impl Bound {
         Self { name, form, arguments, output: Output::new(&result).into(), result }
     }
 
+    pub fn is_conversion(&self) -> bool {
+        self.name.is_empty()
+    }
+
     /// The result has `rows` rows. Those that are added to `faults` are null.
     pub fn column(
         &self,

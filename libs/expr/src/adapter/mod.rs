@@ -57,7 +57,7 @@ mod results;
 
 use std::rc::Rc;
 
-pub use arguments::{Chars, Declared, Nullable, Prepare, Prepared};
+pub use arguments::{Chars, Declared, Nullable, Prepare, Prepared, between};
 pub(crate) use arguments::{Formal, Wanted};
 pub(crate) use kernel::Bound;
 pub use kernel::{scalar, writer};

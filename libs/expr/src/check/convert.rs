@@ -62,6 +62,20 @@ fn always_fits(from: &Type, to: &Type) -> bool {
     fits(least, Rounding::Floor) && fits(most, Rounding::Ceil)
 }
 
+/// Whether the exact type `to` holds every value of `from`, with every digit.
+pub fn is_widening(from: &Type, to: &Type) -> bool {
+    scale_of(from) <= scale_of(to) && always_fits(from, to)
+}
+
+/// The same number, without a conversion that only widened it.
+pub fn unwidened(mut expr: Expr) -> Expr {
+    if expr.converted().is_some_and(|inner| is_widening(&inner.ty, &expr.ty)) {
+        expr.operands.swap_remove(0)
+    } else {
+        expr
+    }
+}
+
 /// Whether a value of `from` is, bit for bit, the same value of `to`.
 fn is_same_value(from: &Type, to: &Type) -> bool {
     match (from, to) {
@@ -99,6 +113,7 @@ impl Checker<'_> {
             return Ok(Expr::constant(Value::Null, to.clone()));
         }
         let freely = self.runtime.table().converts_freely;
+        let expr = if freely && is_number(to) && expr.ty != *to { unwidened(expr) } else { expr };
         let unpads = freely && purpose != Purpose::Operand && matches!(expr.ty, Type::String(Length::Fixed(_)));
         if is_same_value(&expr.ty, to) && (!unpads || expr.ty == *to) {
             return Ok(Expr { ty: to.clone(), ..expr });
@@ -157,9 +172,8 @@ impl Checker<'_> {
                 Some(_) if purpose == Purpose::Truncated && scale_of(from) > scale_of(to) => {
                     kernels::rescale(rounding, true)
                 }
-                _ if always_fits(from, to) && (rounding.is_some() || scale_of(from) <= scale_of(to)) => {
-                    kernels::rescale(rounding, false).infallible()
-                }
+                _ if is_widening(from, to) => kernels::widen(scale_of(to) - scale_of(from)),
+                _ if always_fits(from, to) && rounding.is_some() => kernels::rescale(rounding, false).infallible(),
                 _ => kernels::rescale(rounding, false),
             },
             _ if from.is_float() && is_exact(to) => {

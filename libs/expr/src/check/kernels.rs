@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use tutti_record::calendar::MICROSECONDS_PER_DAY;
+use tutti_record::decimal::power_of_ten;
 use tutti_record::text::{Cells, Unreadable, excerpt, format_column, parse_column, read, write};
 use tutti_record::{Length, RuleTable, Type};
 
 use crate::adapter::{Call, Chars, Date, Decimal, Declared, Fault, Form, Rounding, Time, Timestamp, scalar, writer};
-use crate::data::{Data, Spans, Vector, invalid_of, scale_of};
+use crate::data::{Data, Lane, Spans, Vector, invalid_of, scale_of};
 
 fn out_of_range(value: impl std::fmt::Display, call: Call) -> Fault {
     Fault::row(format!("{value} is out of range for {}", call.result))
@@ -22,6 +23,19 @@ pub fn rescale(rounding: Option<Rounding>, counts: bool) -> Form {
             call.bent("cut", &|| format!("{value} has more digits after the point than {} holds", call.result));
         }
         Ok::<_, Fault>(rounded)
+    })
+}
+
+/// To a type that holds every value, with `places` more digits after the point.
+pub fn widen(places: u8) -> Form {
+    scalar(|value: Decimal| value).infallible().shortcut(move |arguments, call| {
+        let (Data::Int(values), unit) = (&arguments[0].data, i64::try_from(power_of_ten(places)).ok()?) else {
+            return None;
+        };
+        Some(match Lane::of(call.result) {
+            Lane::Wide => Data::Wide(values.iter().map(|&value| i128::from(value) * i128::from(unit)).collect()).into(),
+            _ => values.iter().map(|value| value.wrapping_mul(unit)).collect::<Vec<_>>().into(),
+        })
     })
 }
 

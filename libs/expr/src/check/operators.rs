@@ -3,7 +3,7 @@
 use tutti_record::decimal::{Decimal, Rounding};
 use tutti_record::{Error, Length, MAX_DECIMAL_DIGITS, Result, Type};
 
-use super::convert::{digits_of, is_number, is_text};
+use super::convert::{digits_of, is_number, is_text, is_widening, unwidened};
 use super::names::exact_literal;
 use super::{Checker, Purpose, common_type};
 use crate::data::{Lane, Value, range_of, scale_of};
@@ -31,6 +31,20 @@ fn at_scale(expr: Expr, scale: u8) -> Expr {
         }
         None => expr,
     }
+}
+
+fn least_decimal(operator: Operator, left: &Expr, right: &Expr) -> Result<Type> {
+    let [(left_whole, left_scale), (right_whole, right_scale)] = [left, right].map(digits_of);
+    let (whole, scale) = match operator {
+        Operator::Add | Operator::Subtract => (left_whole.max(right_whole) + 1, left_scale.max(right_scale)),
+        Operator::Multiply => (left_whole + right_whole, left_scale + right_scale),
+        Operator::Divide => (left_whole + right_scale, QUOTIENT_SCALE.max(left_scale).max(right_scale)),
+    };
+    if scale > MAX_DECIMAL_DIGITS {
+        return Err(Error::invalid(format!("the exact result would have {scale} digits after the point"))
+            .help("a decimal holds 38 digits; round an operand first, with `Round(x, places)`"));
+    }
+    Ok(Type::Decimal { precision: (whole + scale).clamp(1, MAX_DECIMAL_DIGITS), scale })
 }
 
 impl Checker<'_> {
@@ -83,10 +97,18 @@ impl Checker<'_> {
             let op = Op::Arithmetic(Arithmetic::Float { operator, strict: !table.bends_values });
             return Ok(self.folded(Expr::new(op, operands.collect::<Result<_>>()?, Type::Float64)));
         }
-        let (ty, rounding) = self.exact_result(operator, &left, &right)?;
+        let (declared, rounding) = self.exact_result(operator, &left, &right)?;
+        // A result that the rules' intermediate type holds exactly is computed in fewer digits, and then widened.
+        let (left, right) = (unwidened(left), unwidened(right));
+        let can_narrow = matches!(declared, Type::Decimal { .. }) && operator != Operator::Divide;
+        let ty = least_decimal(operator, &left, &right)
+            .ok()
+            .filter(|ty| can_narrow && is_widening(ty, &declared) && ty.exact_digits() < declared.exact_digits());
+        let ty = ty.unwrap_or_else(|| declared.clone());
         let sizes = ([scale_of(&left.ty), scale_of(&right.ty)], [bound(&left), bound(&right)]);
         let arithmetic = Arithmetic::exact(operator, sizes, &ty, rounding, table.bends_values);
-        Ok(self.folded(Expr::new(Op::Arithmetic(arithmetic), vec![left, right], ty)))
+        let result = self.folded(Expr::new(Op::Arithmetic(arithmetic), vec![left, right], ty));
+        self.convert(result, &declared, Purpose::Operand)
     }
 
     fn exact_result(&self, operator: Operator, left: &Expr, right: &Expr) -> Result<(Type, Rounding)> {
@@ -104,17 +126,7 @@ impl Checker<'_> {
         if let Some(intermediate) = table.intermediate_decimal {
             return self.intermediate(intermediate);
         }
-        let [(left_whole, left_scale), (right_whole, right_scale)] = [left, right].map(digits_of);
-        let (whole, scale) = match operator {
-            Operator::Add | Operator::Subtract => (left_whole.max(right_whole) + 1, left_scale.max(right_scale)),
-            Operator::Multiply => (left_whole + right_whole, left_scale + right_scale),
-            Operator::Divide => (left_whole + right_scale, QUOTIENT_SCALE.max(left_scale).max(right_scale)),
-        };
-        if scale > MAX_DECIMAL_DIGITS {
-            return Err(Error::invalid(format!("the exact result would have {scale} digits after the point"))
-                .help("a decimal holds 38 digits; round an operand first, with `Round(x, places)`"));
-        }
-        Ok((Type::Decimal { precision: (whole + scale).clamp(1, MAX_DECIMAL_DIGITS), scale }, Rounding::RoundInf))
+        Ok((least_decimal(operator, left, right)?, Rounding::RoundInf))
     }
 
     fn intermediate(&self, (precision, scale): (u8, u8)) -> Result<(Type, Rounding)> {
@@ -136,6 +148,7 @@ impl Checker<'_> {
         let (left, right) = (self.beside(left, &right)?, right);
         let right = self.beside(right, &left)?;
         let operands = if range_of(&left.ty).is_some() && range_of(&right.ty).is_some() {
+            let (left, right) = (unwidened(left), unwidened(right));
             let scale = scale_of(&left.ty).max(scale_of(&right.ty));
             vec![at_scale(left, scale), at_scale(right, scale)]
         } else {

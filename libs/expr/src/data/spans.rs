@@ -129,7 +129,7 @@ impl Spans {
 
     /// The bytes in all the spans.
     fn total(&self) -> usize {
-        self.starts.iter().zip(&self.ends).map(|(start, end)| (end - start) as usize).sum()
+        self.starts.iter().zip(&self.ends).map(|(start, end)| (end - start) as u32 as usize).sum()
     }
 
     /// Whether a pass over the whole buffer costs about as much as a pass over the spans.
@@ -138,22 +138,24 @@ impl Spans {
     }
 
     pub fn gather(&self, rows: &[u32]) -> Self {
-        let gather = |from: &[i32]| rows.iter().map(|&row| from[row as usize]).collect::<Vec<_>>().into();
-        Self { bytes: self.bytes.clone(), starts: gather(&self.starts), ends: gather(&self.ends), utf8: self.utf8 }
+        let (mut starts, mut ends) = (vec![0; rows.len()], vec![0; rows.len()]);
+        let from = (&self.starts[..], &self.ends[..self.len()]);
+        for ((start, end), &row) in starts.iter_mut().zip(&mut ends).zip(rows) {
+            (*start, *end) = (from.0[row as usize], from.1[row as usize]);
+        }
+        Self { bytes: self.bytes.clone(), starts: starts.into(), ends: ends.into(), utf8: self.utf8 }
     }
 
-    /// Replaces each byte, if the buffer is all ASCII and stays so.
+    /// Replaces each byte, if the buffer is all ASCII. The result is ASCII too.
     #[inline]
     pub fn map_ascii(&self, map: impl Fn(u8) -> u8) -> Option<Self> {
-        if !self.is_dense() {
+        if !self.is_dense() || !self.bytes.is_ascii() {
             return None;
         }
-        let (mut bytes, mut seen) = (vec![0; self.bytes.len() + LONG], 0);
-        for (to, &from) in bytes.iter_mut().zip(self.bytes.iter()) {
-            *to = map(from);
-            seen |= from | *to;
-        }
-        seen.is_ascii().then(|| Self { bytes: bytes.into(), ..self.clone() })
+        let mut bytes = Vec::with_capacity(self.bytes.len() + LONG);
+        bytes.extend(self.bytes.iter().map(|&byte| map(byte) & 0x7F));
+        bytes.extend([0; LONG]);
+        Some(Self { bytes: bytes.into(), ..self.clone() })
     }
 
     /// The same spans, all in one buffer.
@@ -204,8 +206,12 @@ impl Spans {
         match parts {
             [part] if part.len() == rows && is_short => part.copy::<SHORT>(&mut bytes, &mut offsets[1..]),
             [part] if part.len() == rows => part.copy::<LONG>(&mut bytes, &mut offsets[1..]),
-            _ if is_short => join::<SHORT>(&views, &mut bytes, &mut offsets[1..]),
-            _ => join::<LONG>(&views, &mut bytes, &mut offsets[1..]),
+            _ => match (&views[..], is_short) {
+                (&[a, b], true) => join::<SHORT>([a, b], &mut bytes, &mut offsets[1..]),
+                (&[a, b, c], true) => join::<SHORT>([a, b, c], &mut bytes, &mut offsets[1..]),
+                (_, true) => join::<SHORT>(views, &mut bytes, &mut offsets[1..]),
+                (_, false) => join::<LONG>(views, &mut bytes, &mut offsets[1..]),
+            },
         }
         if parts.len() > 1
             && total > MAX_VALUE_BYTES
@@ -217,6 +223,7 @@ impl Spans {
         Ok(Self { bytes: bytes.into(), starts: offsets.slice(0, rows), ends: offsets.slice(1, rows), utf8 })
     }
 
+    #[inline(never)]
     fn copy<const STRIDE: usize>(&self, bytes: &mut [u8], ends: &mut [i32]) {
         let (source, mut at) = (&self.bytes[..], 0);
         for ((&start, &end), to) in self.starts.iter().zip(&self.ends).zip(ends) {
@@ -230,7 +237,12 @@ impl Spans {
         let packed = if is_packed { self.clone() } else { Self::concatenate(&[self], rows)? };
         let offsets = [packed.starts.get(..1).unwrap_or(&[0]), &packed.ends].concat();
         let bytes = packed.bytes.slice_with_length(0, offsets[rows] as usize);
-        let offsets = OffsetBuffer::new(offsets.into());
+        let rise = offsets.iter().zip(&offsets[1..]).fold(offsets[0] >= 0, |rise, (start, end)| rise & (start <= end));
+        if !rise {
+            return Err(Error::internal("a span ends before it starts"));
+        }
+        // SAFETY: there is at least one offset, and they rise from zero or more, as just checked.
+        let offsets = unsafe { OffsetBuffer::new_unchecked(offsets.into()) };
         Ok(if !as_text {
             Arc::new(BinaryArray::try_new(offsets, bytes, nulls)?)
         } else if packed.utf8 && nulls.as_ref().is_none_or(|nulls| nulls.len() == rows) {
@@ -258,10 +270,12 @@ fn copy_exactly(source: &[u8], to: &mut [u8]) {
     to[..source.len()].copy_from_slice(source);
 }
 
-fn join<const STRIDE: usize>(parts: &[SpanView], bytes: &mut [u8], ends: &mut [i32]) {
+/// Given an array, the inner loop unrolls.
+#[inline(never)]
+fn join<'a, const STRIDE: usize>(parts: impl AsRef<[SpanView<'a>]>, bytes: &mut [u8], ends: &mut [i32]) {
     let mut at = 0;
     for (row, end) in ends.iter_mut().enumerate() {
-        for part in parts {
+        for part in parts.as_ref() {
             at = copy::<STRIDE>(part.bytes, part.starts[row & part.mask], part.ends[row & part.mask], bytes, at);
         }
         *end = at as i32;

@@ -19,7 +19,7 @@ pub enum Arithmetic {
 
 #[derive(Clone)]
 pub struct Exact {
-    operator: Operator,
+    pub operator: Operator,
     scales: [u8; 2],
     result: Type,
     range: (i128, i128),

@@ -9,6 +9,7 @@ mod outputs;
 mod program;
 mod rows;
 mod run;
+mod scan;
 mod variables;
 
 pub use program::Program;

@@ -99,12 +99,12 @@ impl Outputs {
                     Op::Slot(Slot::Input(at)) if program.spec.input[at].ty.arrow() == column.ty.arrow() => {
                         How::Copied(at)
                     }
-                    _ if derived.uses(Slot::OutputRowNumber) => How::Numbered,
+                    _ if derived.expr.uses(Slot::OutputRowNumber) => How::Numbered,
                     _ => How::Derived,
                 },
                 derived: derived.clone(),
             });
-            let condition_counts = output.condition.as_ref().is_some_and(|each| each.uses(Slot::OutputRowNumber));
+            let condition_counts = output.condition.as_ref().is_some_and(|each| each.expr.uses(Slot::OutputRowNumber));
             Port { columns: columns.collect(), schema, condition_counts, counter: Counter::default(), total: 0 }
         };
         let rejects = wanted.rejects.as_ref().map(|names| program.reject_schema().keep(names));

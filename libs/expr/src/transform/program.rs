@@ -22,10 +22,6 @@ pub(super) struct Derived {
 }
 
 impl Derived {
-    pub fn uses(&self, slot: Slot) -> bool {
-        self.expr.any(&|op| matches!(op, Op::Slot(used) if *used == slot))
-    }
-
     /// Fails if the expression has a part that makes no sense where it stands.
     pub fn refuse(&self, allowed: &[&str]) -> Result<()> {
         type Test = fn(&Op) -> bool;

@@ -9,6 +9,7 @@ use tutti_record::{Budget, Error, Result};
 use super::Program;
 use super::program::Derived;
 use super::run::{Failure, Ledger};
+use super::scan::Scan;
 use super::variables::{Mode, Variable};
 use crate::data::{Lane, MAX_COLUMN_BYTES, Value, Vector, too_long};
 use crate::eval::{Cursor, Frame};
@@ -25,6 +26,7 @@ pub struct RowLoop {
     looped: Vec<(usize, Value)>,
     /// The values of both, for each row of the frame that is being made.
     collected: Vec<Vec<Value>>,
+    scan: Option<Scan>,
     group: i64,
     /// Failures of the input frame's rows, in a stage with a `loop`.
     earlier: BTreeMap<u32, Failure>,
@@ -68,6 +70,7 @@ impl RowLoop {
         let (stage, looped) = (initials(Mode::Row)?, initials(Mode::Loop)?);
         let (collected, earlier, held) = (vec![Vec::new(); stage.len() + looped.len()], BTreeMap::new(), Vec::new());
         Ok(Self {
+            scan: Scan::plan(program, &stage),
             cursor,
             stage,
             looped,
@@ -119,6 +122,11 @@ impl RowLoop {
             return Ok(frame);
         }
         let (groups, mut bytes) = (frame.get(Slot::Group)?.clone(), 0);
+        let scan = self.scan.as_ref().filter(|_| ledger.failures.is_empty());
+        if let Some(frame) = scan.and_then(|scan| scan.run(program, &frame, &mut self.cursor.registers, self.group)) {
+            self.group = groups.ints()[frame.rows - 1];
+            return Ok(frame);
+        }
         let has_text =
             self.stage.iter().any(|(index, _)| Lane::of(&program.variables[*index].derived.expr.ty) == Lane::Bytes);
         self.cursor.frame = Rc::new(frame);

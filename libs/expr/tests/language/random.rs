@@ -212,6 +212,58 @@ fn columns_agree_with_rows_for_every_function() {
 }
 
 #[test]
+fn running_totals_and_key_breaks_agree_with_the_row_loop() {
+    const TYPES: [&str; 5] = ["int8", "int64", "decimal[5,2]", "decimal[18,0]", "decimal[38,12]"];
+    let mut generator = Generator::new(6).unwrap();
+    let mut ran = 0;
+    for _ in 0..1000 {
+        let mut amount =
+            || generator.pick(&["tiny", "NullToZero(money)", "int", "1", "wide", "6 * tiny", "last", "huge"]);
+        let sums = [format!("total + {}", amount()), format!("{} + total", amount()), format!("total - {}", amount())];
+        let (first, sum) = (amount(), generator.pick(&[&sums[0], &sums[1], &sums[2], "total"]));
+        let total =
+            [sum.to_owned(), format!("If changed Then {first} Else {sum}"), format!("If flag Then {sum} Else {first}")];
+        let (total, last) = (generator.pick(&total), generator.pick(&["tiny", "int", "tiny * 2"]));
+        let list =
+            [("changed", "word <> seen"), ("total", &total), ("seen", "word"), ("last", last), ("cycle", "cycle * 1")];
+        let mut variables = derivations(&list);
+        for (variable, initial) in variables[1..].iter_mut().zip(["2", "'a'", "3", "1"]) {
+            variable.initial = Some(Source::Expression(initial.into()));
+        }
+        variables[1].ty = generator.rng.bool().then(|| generator.pick(&TYPES).parse().unwrap());
+        let (rules, rows) = (generator.pick(&[Rules::Tutti, Rules::DataStage]), generator.rows(20));
+        let (input, batch_rows) = (table(&generator.input, &rows).unwrap(), generator.pick(&[1, 3, 20]));
+        let partition_by = if generator.rng.bool() { vec!["single".into()] } else { Vec::new() };
+        // A variable that has no shortcut sends all the others through the row loop with it.
+        let [scanned, looped] = ["1", "cycle"].map(|extra| {
+            let columns = derivations(&[("a", "changed"), ("b", "total"), ("c", "seen"), ("d", extra)]);
+            let (outputs, variables) = (vec![Output { columns, ..Output::default() }], variables.clone());
+            let variables = variables[..if extra == "1" { 4 } else { 5 }].to_vec();
+            let spec = Spec {
+                input: generator.input.clone(),
+                variables,
+                outputs,
+                partition_by: partition_by.clone(),
+                ..Spec::default()
+            };
+            run(&spec, rules, &input, batch_rows)
+        });
+        assert_eq!(scanned, looped, "{variables:?} under {rules:?}");
+        ran += usize::from(scanned.is_ok());
+    }
+    assert!(ran > 700, "only {ran} ran");
+}
+
+#[test]
+fn unchecked_slicing_agrees_with_checked() {
+    for text in TEXTS {
+        for (start, end) in (0..12).flat_map(|start| (0..12).map(move |end| (start, end))) {
+            assert_eq!(tutti_expr::adapter::between(text, start, end), text.get(start..end).unwrap_or_default());
+        }
+    }
+}
+
+#[test]
 fn damaged_text_is_refused_or_accepted_but_never_panics() {
     const PIECES: [&str; 24] = [
         "(",
