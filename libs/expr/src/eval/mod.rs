@@ -1,6 +1,7 @@
 //! Evaluation, by column and by row. The two give the same values and the same first fault for every row.
 
 mod arithmetic;
+mod cache;
 mod column;
 mod compare;
 mod row;
@@ -8,7 +9,8 @@ mod row;
 use std::cell::OnceCell;
 
 pub use arithmetic::Arithmetic;
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, RecordBatch};
+pub use cache::RowCache;
 pub use column::{Columns, split};
 pub use compare::Comparison;
 pub use row::Cursor;
@@ -31,6 +33,11 @@ pub struct Frame {
 impl Frame {
     pub fn new(arrays: Vec<Option<ArrayRef>>, rows: usize) -> Self {
         Self { rows, inputs: vec![OnceCell::new(); arrays.len()], arrays, ..Self::default() }
+    }
+
+    /// `columns` has, for each input column, its place in the batch.
+    pub fn of_batch(batch: &RecordBatch, columns: &[Option<usize>]) -> Self {
+        Self::new(columns.iter().map(|column| Some(batch.column((*column)?).clone())).collect(), batch.num_rows())
     }
 
     #[inline]

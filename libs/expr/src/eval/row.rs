@@ -1,9 +1,8 @@
 //! Evaluation of one row, for constants, carried variables and loops.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::Frame;
+use super::{Frame, RowCache};
 use crate::adapter::room;
 use crate::data::{Value, Vector, invalid_of};
 use crate::expr::{Expr, Op, Slot};
@@ -18,10 +17,7 @@ pub struct Cursor {
     pub registers: Vec<Option<Value>>,
     pub iteration: i64,
     pub output_row: i64,
-    /// The row cache.
-    pub saved: VecDeque<(Rc<Frame>, usize)>,
-    /// How many rows have been fetched since the cache was last empty.
-    pub fetched: i64,
+    pub cache: RowCache,
     /// The fetched row that input columns now refer to.
     pub current: Option<(Rc<Frame>, usize)>,
 }
@@ -115,8 +111,12 @@ impl Cursor {
                     values.iter().zip(&expr.operands).map(|(value, operand)| Vector::constant(value, &operand.ty));
                 Ok(function(&vectors.collect::<Vec<_>>(), 1)?.value(0, &expr.ty))
             }
-            Op::Save => self.save(),
-            Op::Fetch => self.fetch(),
+            Op::Save => self.cache.save(self.row).map(Value::Int),
+            Op::Fetch => {
+                let (row, number) = self.cache.fetch(&self.frame)?;
+                self.current = Some(row);
+                Ok(Value::Int(number))
+            }
             _ => Ok(Value::Null),
         }
     }
@@ -143,22 +143,5 @@ impl Cursor {
             Err(fault) if fault.gravity() == Gravity::Fatal => Err(fault),
             Err(_) => Ok(Value::Int(0)),
         }
-    }
-
-    fn save(&mut self) -> Outcome {
-        if self.fetched > 0 {
-            let left = self.saved.len();
-            return Err(Fault::fatal(format!("SaveInputRecord() was called with {left} saved rows still to fetch")));
-        }
-        self.saved.push_back((self.frame.clone(), self.row));
-        Ok(Value::Int(self.saved.len() as i64))
-    }
-
-    fn fetch(&mut self) -> Outcome {
-        let empty = || Fault::fatal("GetSavedInputRecord() was called more often than SaveInputRecord()");
-        self.current = Some(self.saved.pop_front().ok_or_else(empty)?);
-        let number = self.fetched + 1;
-        self.fetched = if self.saved.is_empty() { 0 } else { number };
-        Ok(Value::Int(number))
     }
 }

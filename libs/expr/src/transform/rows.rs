@@ -1,10 +1,10 @@
 //! The row loop: carried variables, and the stage's `loop` with its row cache.
 
 use std::collections::{BTreeMap, HashSet};
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
-use arrow_array::{Array, ArrayRef};
-use tutti_record::{Budget, Error, Result};
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use tutti_record::{Error, Result};
 
 use super::Program;
 use super::program::Derived;
@@ -12,7 +12,7 @@ use super::run::{Failure, Ledger};
 use super::scan::Scan;
 use super::variables::{Mode, Variable};
 use crate::data::{Lane, MAX_COLUMN_BYTES, Value, Vector, too_long};
-use crate::eval::{Cursor, Frame};
+use crate::eval::{Cursor, Frame, RowCache};
 use crate::expr::Slot;
 use crate::runtime::Gravity;
 
@@ -34,9 +34,6 @@ pub struct RowLoop {
     passes: Option<u64>,
     was_saved: bool,
     batch_rows: usize,
-    memory: usize,
-    /// Frames that the row cache may be keeping alive, and their sizes.
-    held: Vec<(Weak<Frame>, usize)>,
 }
 
 /// The rows that a loop makes.
@@ -59,8 +56,8 @@ impl RowLoop {
         })
     }
 
-    pub fn new(program: &Program, live: &HashSet<Slot>, batch_rows: usize, memory: usize) -> Result<Self> {
-        let mut cursor = Cursor { registers: vec![None; program.variables.len()], ..Cursor::default() };
+    pub fn new(program: &Program, live: &HashSet<Slot>, batch_rows: usize, cache: RowCache) -> Result<Self> {
+        let mut cursor = Cursor { registers: vec![None; program.variables.len()], cache, ..Cursor::default() };
         let mut initials = |mode: Mode| -> Result<Vec<_>> {
             let all = program.variables.iter().enumerate();
             let chosen =
@@ -68,7 +65,7 @@ impl RowLoop {
             chosen.map(|(index, variable)| Ok((index, Self::initial(program, variable, &mut cursor)?))).collect()
         };
         let (stage, looped) = (initials(Mode::Row)?, initials(Mode::Loop)?);
-        let (collected, earlier, held) = (vec![Vec::new(); stage.len() + looped.len()], BTreeMap::new(), Vec::new());
+        let (collected, earlier) = (vec![Vec::new(); stage.len() + looped.len()], BTreeMap::new());
         Ok(Self {
             scan: Scan::plan(program, &stage),
             cursor,
@@ -80,8 +77,6 @@ impl RowLoop {
             passes: None,
             was_saved: false,
             batch_rows,
-            memory,
-            held,
         })
     }
 
@@ -152,14 +147,11 @@ impl RowLoop {
         self.cursor.registers.iter().flatten().map(|value| value.bytes().len()).sum()
     }
 
-    /// Gives the `loop` a frame of `bytes` to work through.
-    pub fn begin(&mut self, frame: Frame, failures: BTreeMap<u32, Failure>, bytes: usize) -> Result<()> {
+    /// Gives the `loop` the frame of `batch` to work through.
+    pub fn begin(&mut self, frame: Frame, failures: BTreeMap<u32, Failure>, batch: &RecordBatch) -> Result<()> {
         (self.cursor.frame, self.cursor.row, self.cursor.current) = (Rc::new(frame), 0, None);
         self.earlier = failures;
-        self.held.retain(|(frame, _)| frame.strong_count() > 0);
-        Budget::new(self.memory).reserve(self.held.iter().map(|(_, bytes)| bytes).sum(), "the saved input rows")?;
-        self.held.push((Rc::downgrade(&self.cursor.frame), bytes + 64 * self.cursor.frame.rows));
-        Ok(())
+        self.cursor.cache.turn_to(batch)
     }
 
     /// The next rows of the `loop`, and how many input rows made none.
@@ -198,14 +190,14 @@ impl RowLoop {
             made.filtered += self.abandon_cache(program)?;
         }
         self.enter_group(group);
-        let (earlier, saved) = (self.earlier.remove(&(row as u32)), self.cursor.saved.len());
+        let (earlier, saved) = (self.earlier.remove(&(row as u32)), self.cursor.cache.count());
         let stop = earlier.as_ref().map_or(usize::MAX, |failure| failure.order);
         ledger.failures.extend(earlier.map(|failure| (made_row, failure)));
         assign(program, &mut self.cursor, &self.stage, stop, made_row, ledger)?;
         reset(&mut self.cursor, &self.looped);
-        (self.cursor.iteration, self.passes, self.was_saved) = (1, Some(0), self.cursor.saved.len() > saved);
+        (self.cursor.iteration, self.passes, self.was_saved) = (1, Some(0), self.cursor.cache.count() > saved);
         match ledger.failures.get(&made_row) {
-            Some(failure) if !self.cursor.saved.is_empty() && !program.runtime.table().drops_failed_rows => {
+            Some(failure) if self.cursor.cache.count() > 0 && !program.runtime.table().drops_failed_rows => {
                 Err(failure
                     .error()
                     .help("rows are saved, so rejecting this one could spoil its group; reject it in an earlier stage"))
@@ -227,7 +219,7 @@ impl RowLoop {
         made: &mut Expansion,
         ledger: &mut Ledger,
     ) -> Result<bool> {
-        let (made_row, saved) = (made.own_rows.len() as u32, self.cursor.saved.len());
+        let (made_row, saved) = (made.own_rows.len() as u32, self.cursor.cache.count());
         let holds = self.cursor.evaluate(&condition.expr, &program.runtime);
         ledger.charge(program, condition);
         match holds {
@@ -240,7 +232,7 @@ impl RowLoop {
             }
             Err(fault) => ledger.fail(made_row, 0, fault, condition),
         }
-        let fetched = self.cursor.saved.len() < saved;
+        let fetched = self.cursor.cache.count() < saved;
         let limit = program.spec.looping.as_ref().map_or(0, |looping| looping.max_iterations);
         if !fetched && passes >= limit {
             return Err(Error::failed(format!("the loop made more than {limit} passes for one row"))
@@ -268,15 +260,14 @@ impl RowLoop {
 
     /// Ends a stream, and counts the saved rows that it never fetched.
     pub fn abandon_cache(&mut self, program: &Program) -> Result<usize> {
-        let left = std::mem::take(&mut self.cursor.saved).len();
-        self.cursor.fetched = 0;
-        let problem = format!("{left} rows were saved with SaveInputRecord() but never fetched");
+        let left = self.cursor.cache.clear()?;
+        let problem = || format!("{left} rows were saved with SaveInputRecord() but never fetched");
         match left {
             0 => {}
-            _ if program.runtime.table().drops_failed_rows => program.runtime.warn(problem),
+            _ if program.runtime.table().drops_failed_rows => program.runtime.warn(problem()),
             _ => {
                 return Err(
-                    Error::failed(problem).help("loop once for each saved row; `where` can then leave some out")
+                    Error::failed(problem()).help("loop once for each saved row; `where` can then leave some out")
                 );
             }
         }

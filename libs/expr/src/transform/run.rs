@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use arrow_array::RecordBatch;
+use tutti_record::spill::SpillQueue;
 use tutti_record::{ColumnSet, Error, Place, Result, Schema};
 
 use super::Program;
@@ -14,7 +15,7 @@ use super::rows::RowLoop;
 use super::variables::Mode;
 use crate::adapter::Purity;
 use crate::data::Vector;
-use crate::eval::{Columns, Cursor, Frame};
+use crate::eval::{Columns, Cursor, Frame, RowCache};
 use crate::expr::Slot;
 use crate::runtime::{Bent, Fault, Message};
 
@@ -115,22 +116,23 @@ pub struct Transform {
 }
 
 impl Transform {
-    /// Batches will have the columns of `input`. A loop yields `batch_rows` at a time, and caches at most `memory`.
-    pub fn new(program: Program, input: &Schema, wanted: Wanted, batch_rows: usize, memory: usize) -> Result<Self> {
+    /// Batches will have the columns of `input`. A loop yields `batch_rows` at a time, and saves rows in `queue`.
+    pub fn new(program: Program, input: &Schema, wanted: Wanted, batch_rows: usize, queue: SpillQueue) -> Result<Self> {
         let live = program.live(&wanted);
         let mut fixed = Vec::new();
         for (index, variable) in program.variables.iter().enumerate().filter(|(_, each)| each.mode == Mode::Fixed) {
             let value = RowLoop::initial(&program, variable, &mut Cursor::default())?;
             fixed.push((Slot::Variable(index), Vector::constant(&value, &variable.initial.ty)));
         }
+        let columns: Vec<_> = program.spec.input.names().map(|name| input.position(name)).collect();
         Ok(Self {
-            columns: program.spec.input.names().map(|name| input.position(name)).collect(),
             breaks: (program.observes_order() || program.loop_condition.is_some()).then(Breaks::default),
-            row_loop: RowLoop::new(&program, &live, batch_rows, memory)?,
+            row_loop: RowLoop::new(&program, &live, batch_rows, RowCache::new(columns.clone(), queue))?,
             outputs: Outputs::new(&program, &wanted),
             ledger: Ledger::default(),
             program,
             live,
+            columns,
             fixed,
         })
     }
@@ -150,10 +152,6 @@ impl Transform {
         self.row_loop.is_busy()
     }
 
-    fn frame(&self, batch: &RecordBatch) -> Frame {
-        Frame::new(self.columns.iter().map(|column| Some(batch.column((*column)?).clone())).collect(), batch.num_rows())
-    }
-
     fn evaluate_variables(&mut self, mode: Mode, frame: &mut Frame) -> Result<()> {
         for (index, variable) in self.program.variables.iter().enumerate() {
             if variable.mode == mode && self.live.contains(&Slot::Variable(index)) {
@@ -166,14 +164,15 @@ impl Transform {
 
     /// Takes a batch that is not empty. `next` is `None` at the end of the input.
     pub fn push(&mut self, batch: &RecordBatch, next: Option<&RecordBatch>) -> Result<Produced> {
-        let (mut frame, next) = (self.frame(batch), next.map(|next| self.frame(&next.slice(0, 1))));
+        let mut frame = Frame::of_batch(batch, &self.columns);
+        let next = next.map(|next| Frame::of_batch(&next.slice(0, 1), &self.columns));
         if let Some(breaks) = &mut self.breaks {
             breaks.mark(&self.program, &self.live, &mut frame, next.as_ref())?;
         }
         self.fixed.iter().for_each(|(slot, vector)| frame.set(*slot, vector.clone()));
         self.evaluate_variables(Mode::Before, &mut frame)?;
         if self.program.loop_condition.is_some() {
-            self.row_loop.begin(frame, std::mem::take(&mut self.ledger.failures), tutti_record::batch::size(batch))?;
+            self.row_loop.begin(frame, std::mem::take(&mut self.ledger.failures), batch)?;
             return self.resume();
         }
         let mut frame = self.row_loop.carry(&self.program, frame, &mut self.ledger)?;

@@ -2,10 +2,11 @@
 
 use arrow_array::RecordBatch;
 use arrow_buffer::NullBuffer;
-use tutti_expr::transform::{Derivation, Output, Produced, Program, Source, Spec, Transform, Wanted};
+use tutti_expr::transform::{Derivation, Loop, Output, Produced, Program, Source, Spec, Transform, Wanted};
 use tutti_expr::{Environment, Run};
+use tutti_record::spill::{Scratch, SpillQueue};
 use tutti_record::text::{format_value, parse_column};
-use tutti_record::{ColumnType, Result, Rules, Schema, batch};
+use tutti_record::{Budget, ColumnType, Result, Rules, Schema, batch};
 
 pub type Row = Vec<Option<String>>;
 
@@ -37,7 +38,9 @@ pub fn run(spec: &Spec, rules: Rules, input: &RecordBatch, batch_rows: usize) ->
     let program = Program::compile(spec.clone(), Environment { rules, ..Environment::default() }, Run::default())?;
     let schemas = [program.schema(0), program.reject_schema()];
     let wanted = Wanted { outputs: vec![Some(schemas[0].name_set())], rejects: Some(schemas[1].name_set()) };
-    let mut transform = Transform::new(program, &spec.input, wanted, batch_rows, 1 << 30)?;
+    // With no memory, saved rows spill.
+    let queue = SpillQueue::new(Budget::new(0), Scratch::new(Vec::new()));
+    let mut transform = Transform::new(program, &spec.input, wanted, batch_rows, queue)?;
     let mut rows = [Vec::new(), Vec::new()];
     let mut keep = |produced: Produced| -> Result<()> {
         for (port, batch) in produced.batches.into_iter().chain(produced.rejects.map(|batch| (1, batch))) {
@@ -86,5 +89,33 @@ fn one_carried_variable_leaves_twenty_plain_ones_to_the_columns() {
     for batch_rows in 1..5 {
         let [output, _] = run(&spec, Rules::Tutti, &input, batch_rows).unwrap();
         assert_eq!(output, rows("A/1,4.50,20.50,false;A/2,_,20.50,false;A/3,5.00,22.50,true;B/1,7.00,23.00,true"));
+    }
+}
+
+#[test]
+fn saved_rows_come_back_in_order_across_batches_and_from_disk() {
+    let sizes = [1, 40, 2, 7, 1, 13];
+    let groups = (0..).zip(sizes).flat_map(|(key, size)| (1..=size).map(move |n| (key, n, size)));
+    let text = |show: fn((i32, i32, i32)) -> String| rows(&groups.clone().map(show).collect::<Vec<_>>().join(";"));
+    let condition = Source::Expression("LastRow() And Iteration() <= saved".into());
+    let spec = Spec {
+        input: schema(&[("key", "int32"), ("n", "int32")]).unwrap(),
+        variables: derivations(&[("saved", "SaveInputRecord()"), ("total", "total + n")]),
+        looping: Some(Loop {
+            condition,
+            variables: derivations(&[("at", "GetSavedInputRecord()")]),
+            max_iterations: 1,
+        }),
+        outputs: vec![Output {
+            columns: derivations(&[("n", "n"), ("at", "at"), ("total", "total")]),
+            ..Output::default()
+        }],
+        partition_by: vec!["key".into()],
+        ..Spec::default()
+    };
+    let input = table(&spec.input, &text(|(key, n, _)| format!("{key},{n}"))).unwrap();
+    for batch_rows in [1, 3, 16, 100] {
+        let [output, _] = run(&spec, Rules::Tutti, &input, batch_rows).unwrap();
+        assert_eq!(output, text(|(_, n, size)| format!("{n},{n},{}", size * (size + 1) / 2)));
     }
 }

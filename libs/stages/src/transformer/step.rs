@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use tutti_expr::transform::{Produced, Program, REJECT_REASON, Spec, Transform, Wanted};
 use tutti_expr::{Environment, Parameter, Run};
+use tutti_record::spill::SpillQueue;
 use tutti_record::{ColumnSet, Result, Schema};
 
 use crate::{Composer, Context, Operator, Out, REJECTS, Severity, Step, Stream, Want};
@@ -84,7 +85,8 @@ impl Step for Transforming {
             partitions: context.partitions,
         })?;
         let wanted = self.wanted(|port| context.outputs.get(port)?.as_ref().map(Schema::name_set));
-        let transform = Transform::new(program, &context.inputs[0], wanted, context.sizes.batch_rows, context.memory)?;
+        let queue = SpillQueue::new(context.budget(), context.scratch.clone());
+        let transform = Transform::new(program, &context.inputs[0], wanted, context.sizes.batch_rows, queue)?;
         Ok(Box::new(Running {
             looks_ahead: transform.looks_ahead(),
             row_by_row: transform.is_stateful(),
