@@ -50,7 +50,8 @@ fn failed(out: &mut Output, row: usize, fault: Fault) -> bool {
 
 fn form(formals: &[Option<Formal>], result: Type, [nullable, fallible, borrows]: [bool; 3], run: Run) -> Form {
     let (formals, kernel) = (formals.iter().flatten().copied().collect(), Kernel { run, borrows });
-    Form { formals, result, returns: None, nullable, fallible, purity: Purity::Pure, shortcut: None, kernel }
+    let (returns, shortcut, purity) = (None, None, Purity::Pure);
+    Form { formals, result, returns, nullable, fallible, purity, applies: |_| true, is_secret: false, shortcut, kernel }
 }
 
 /// A function from values to a value. `Types` only tells the implementations apart.
@@ -226,6 +227,7 @@ impl Bound {
             let shown: Vec<_> = self.arguments.iter().enumerate().map(|(at, (ty, _))| value(at).shown(ty)).collect();
             match self.name {
                 "" => fault.message().to_owned(),
+                name if self.form.is_secret => format!("{name}: {}", fault.message()),
                 name => format!("{name}({}): {}", shown.join(", "), fault.message()),
             }
         };

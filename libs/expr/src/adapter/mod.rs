@@ -41,6 +41,7 @@
 //! | [`Date`], [`Time`], [`Timestamp`] | Checked against the calendar. With microseconds if an argument has a fraction |
 //! | [`Decimal`] | Fitted to the type of the column that it is assigned to, or else to `decimal[38,10]` |
 //! | `&str`, `&[u8]` | Not copied if it is a part of the first text argument. Needs a `fn`, not a closure |
+//! | `Cow<str>` | The same, for a function that seldom changes its text |
 //! | `Option<T>` | `None` is null |
 //! | `Result<T, Fault>` | The row can fail; see [`Fault`]. The message is shown after the call and its arguments |
 //!
@@ -61,8 +62,8 @@ pub use arguments::{Chars, Declared, Nullable, Prepare, Prepared, between};
 pub(crate) use arguments::{Formal, Wanted};
 pub(crate) use kernel::Bound;
 pub use kernel::{scalar, writer};
-use tutti_record::Type;
 pub use tutti_record::decimal::{Decimal, Rounding};
+use tutti_record::{RuleTable, Type};
 
 use crate::data::{Data, MAX_VALUE_BYTES, Value, Vector, too_long};
 pub use crate::runtime::Fault;
@@ -212,6 +213,8 @@ pub struct Form {
     pub(crate) nullable: bool,
     pub(crate) fallible: bool,
     pub(crate) purity: Purity,
+    pub(crate) applies: fn(&RuleTable) -> bool,
+    is_secret: bool,
     shortcut: Option<Shortcut>,
     kernel: kernel::Kernel,
 }
@@ -224,6 +227,21 @@ impl Form {
 
     pub fn purity(self, purity: Purity) -> Self {
         Self { purity, ..self }
+    }
+
+    /// Offers this overload only under some rules.
+    pub fn when(self, applies: fn(&RuleTable) -> bool) -> Self {
+        Self { applies, ..self }
+    }
+
+    /// Keeps the arguments out of messages.
+    pub fn secret(self) -> Self {
+        Self { is_secret: true, ..self }
+    }
+
+    /// Says that the bytes a [`writer`] appends are UTF-8. They are checked once for the column, not for each row.
+    pub fn text(self) -> Self {
+        Self { result: Type::STRING, ..self }
     }
 
     /// Promises that no row can fail, whatever the Rust result type suggests.

@@ -1,5 +1,7 @@
 //! The Rust types that a function can return, and the column that they are put in.
 
+use std::borrow::Cow;
+
 use arrow_buffer::Buffer;
 use tutti_record::Type;
 use tutti_record::calendar::{FIRST_DAY, LAST_DAY, MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND};
@@ -190,6 +192,7 @@ outcomes! {
     f32 as f32, Type::Float32, false, |value, row, out, _| out.floats[row] = value.into();
     f64 as f64, Type::Float64, false, |value, row, out, _| out.floats[row] = value;
     &str as &'a str, Type::STRING, false, |value, row, out, _| out.put_bytes(value.as_bytes(), row)?;
+    Cow<'_, str> as Cow<'a, str>, Type::STRING, false, |value, row, out, _| out.put_bytes(value.as_bytes(), row)?;
     &[u8] as &'a [u8], Type::RAW, false, |value, row, out, _| out.put_bytes(value, row)?;
     Date as Date, Type::Date, true, |Date(day), row, out, _| {
         out.ints[row] = within(day.into(), FIRST_DAY.into(), i64::from(LAST_DAY) + 1)?

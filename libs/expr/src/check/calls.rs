@@ -94,7 +94,8 @@ impl<'a> Checker<'a> {
         let cost = |form: &Form| -> u32 {
             arguments.iter().zip(&form.formals).map(|(argument, formal)| distance(argument, formal.wanted)).sum()
         };
-        let form = function.forms().into_iter().filter(takes).min_by_key(cost);
+        let forms = function.forms().into_iter().filter(|form| (form.applies)(self.runtime.table()));
+        let form = forms.filter(takes).min_by_key(cost);
         self.bind(
             function.name(),
             form.ok_or_else(|| wrong_count(function.signature, count))?,
