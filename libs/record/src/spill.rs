@@ -42,7 +42,8 @@ impl Scratch {
     pub fn create(&self, schema: &SchemaRef) -> Result<SpillWriter> {
         let turn = self.0.files_made.fetch_add(1, Ordering::Relaxed);
         let directory = self.0.directories[turn % self.0.directories.len()].clone();
-        let file = tempfile::tempfile_in(&directory).cannot(|| format!("spill to {}", directory.display()))?;
+        let file = std::fs::create_dir_all(&directory).and_then(|()| tempfile::tempfile_in(&directory));
+        let file = file.cannot(|| format!("spill to {}", directory.display()))?;
         Ok(SpillWriter { writer: StreamWriter::try_new_buffered(file, schema)?, directory, scratch: self.clone() })
     }
 }

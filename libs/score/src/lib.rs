@@ -1,1 +1,16 @@
-//! The job model, node configuration and the planner.
+//! The job model, node configuration, and the planner that turns the two into a score.
+
+mod job;
+mod nodes;
+mod parameters;
+mod plan;
+mod print;
+mod reference;
+mod score;
+
+pub use job::{Job, MaxRejects, SourceFile};
+pub use nodes::{Configuration, Disk, Node};
+pub use parameters::Arguments;
+pub use plan::{Plan, PlannedTarget, Settings, plan};
+pub use reference::{job_schema, stage_reference};
+pub use score::*;

@@ -52,6 +52,10 @@ impl Stage for Copy {
         vec![&self.input]
     }
 
+    fn may_go_unread(&self) -> bool {
+        true
+    }
+
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         let input = composer.arrange(only(inputs)?, Need::Rows)?;
         let chosen = choose(self.columns.as_ref(), &input.schema)?;

@@ -94,7 +94,10 @@ impl Side {
             && !sides.iter().any(|side| composer.is_partitioned_by_hand(side));
         let [streamed_side, held_side] = [streamed, held].map(|side| sides[side].clone());
         let inputs = if broadcast {
-            [composer.arrange(streamed_side, Need::Rows)?, composer.arrange(held_side, Need::Entire)?]
+            [
+                composer.arrange(streamed_side, Need::Rows)?,
+                composer.arrange(held_side, Need::Entire { in_order: false })?,
+            ]
         } else {
             composer.pair([streamed_side, held_side], [&keys[streamed], &keys[held]])?
         };

@@ -54,11 +54,8 @@ impl Stage for Lookup {
         let mut originals = choose(None, &input.schema)?;
         for (reference, held) in self.references.iter().zip(references) {
             let level = reference.level(&output, held, &mut originals, composer)?;
-            // Which row is first or last must not depend on which arrives first.
-            let needs_order = reference.if_repeated != IfRepeated::Fail && !held.ordered && !composer.per_partition();
-            let held =
-                if needs_order { composer.arrange(held.clone(), Need::Sorted(Vec::new()))? } else { held.clone() };
-            arranged.push(composer.arrange(held, Need::Entire)?);
+            let in_order = reference.if_repeated != IfRepeated::Fail;
+            arranged.push(composer.arrange(held.clone(), Need::Entire { in_order })?);
             output = output.derived(level.schema(), |name| level.carried(name));
             levels.push(level);
         }

@@ -31,6 +31,10 @@ impl Stage for Peek {
         vec![&self.input]
     }
 
+    fn may_go_unread(&self) -> bool {
+        true
+    }
+
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         let input = composer.arrange(only(inputs)?, Need::Rows)?;
         let shown = match &self.columns {

@@ -23,6 +23,11 @@ pub trait Stage {
 
     /// Checks the options, adds the steps and publishes the outputs. `inputs` matches [`Stage::inputs`].
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()>;
+
+    /// Whether it makes sense for nothing to read the stage's outputs.
+    fn may_go_unread(&self) -> bool {
+        false
+    }
 }
 
 /// Everything that a player needs to start an operator. It travels as JSON.
@@ -117,8 +122,8 @@ pub enum Need {
     Rows,
     /// Rows with equal keys in one partition.
     Grouped(Vec<Column>),
-    /// Every row in every partition.
-    Entire,
+    /// Every row in every partition; `in_order` if they must come in the same order on any number of nodes.
+    Entire { in_order: bool },
     /// One total order over all the partitions, with ties in source order.
     Sorted(Vec<SortKey>),
     /// For a step that looks at neighbouring rows. Each `partition_by` group is in one partition, contiguous, and

@@ -1,0 +1,195 @@
+//! A job file, read and checked as far as that can be done without looking at any data.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use tutti_record::{Error, ErrorKind, IoContext, Result, Rules, Text};
+use tutti_stages::yaml::{self, MAX_JOB_BYTES, Node};
+use tutti_stages::{Parameter, STAGE_TYPES, Stage, StageType};
+
+use crate::parameters::{self, Arguments, Declarations};
+
+const MAX_STAGES: usize = 2000;
+
+/// The text of a job or configuration file.
+pub struct SourceFile {
+    pub name: String,
+    pub text: String,
+}
+
+impl SourceFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let (name, mut bytes) = (path.display().to_string(), Vec::new());
+        let read = File::open(path).and_then(|file| file.take(MAX_JOB_BYTES as u64 + 1).read_to_end(&mut bytes));
+        read.cannot(|| format!("read {name}")).map_err(|error| error.with_kind(ErrorKind::Invalid))?;
+        if bytes.len() > MAX_JOB_BYTES {
+            return Err(Error::invalid(format!("{name} is larger than the limit of {} MiB", MAX_JOB_BYTES >> 20)));
+        }
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
+            Error::invalid(format!("{name}, line {line}: this is not UTF-8 text")).help("save the file as UTF-8")
+        })?;
+        Ok(Self { name, text: text.trim_start_matches('\u{FEFF}').to_owned() })
+    }
+}
+
+pub struct Job {
+    pub name: String,
+    pub rules: Rules,
+    pub parameters: Vec<Parameter>,
+    /// Required parameters that were given no value, and hold a stand-in.
+    pub unset: Vec<String>,
+    pub stages: Vec<JobStage>,
+}
+
+pub struct JobStage {
+    pub name: Text,
+    pub kind: &'static str,
+    pub common: Common,
+    pub options: Box<dyn Stage>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Outline {
+    /// By default the name of the file.
+    name: Option<Text>,
+    /// For people.
+    #[serde(rename = "description")]
+    _description: Option<Text>,
+    /// Whose rules of conversion and formatting apply.
+    #[serde(default)]
+    rules: Rules,
+    /// Values that `-p NAME=VALUE` can set. Options refer to them as `${name}`.
+    #[serde(default, rename = "parameters")]
+    #[schemars(with = "Declarations")]
+    _parameters: IgnoredAny,
+    /// The stages, by name, in any order.
+    #[schemars(with = "IndexMap<String, serde_json::Value>")]
+    #[serde(rename = "stages")]
+    _stages: IgnoredAny,
+}
+
+/// The keys that any stage may have.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Common {
+    /// The kind of stage.
+    r#type: Text,
+    /// For people.
+    #[serde(rename = "description")]
+    _description: Option<Text>,
+    /// Runs the stage on one node.
+    #[serde(default)]
+    pub sequential: bool,
+    /// Runs the stage on the nodes of this pool. By default, those of the default pool.
+    pub node_pool: Option<Text>,
+    /// `false` gives the stage's operators processes of their own.
+    pub combine: Option<bool>,
+    /// Treats each partition as a stream of its own, as DataStage does, so the result can depend on the node count.
+    #[serde(default)]
+    pub per_partition: bool,
+    /// How many rows may go to the `rejects` output: a count, a share such as `2%`, or `all`. By default any number
+    /// short of all. Past that the run fails, and only targets that hold nothing but rejects are written.
+    #[serde(default)]
+    #[schemars(with = "Option<Text>")]
+    #[serde(deserialize_with = "max_rejects")]
+    pub max_rejects: MaxRejects,
+}
+
+const COMMON_KEYS: [&str; 7] =
+    ["type", "description", "sequential", "node_pool", "combine", "per_partition", "max_rejects"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum MaxRejects {
+    #[default]
+    NotAll,
+    Rows(u64),
+    Percent(f64),
+    All,
+}
+
+fn max_rejects<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<MaxRejects, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    match text.strip_suffix('%') {
+        _ if text == "all" => Some(MaxRejects::All),
+        Some(share) => share.trim().parse().ok().filter(|share| (0.0..=100.0).contains(share)).map(MaxRejects::Percent),
+        None => text.parse().ok().map(MaxRejects::Rows),
+    }
+    .ok_or_else(|| {
+        serde::de::Error::custom(format!("expected a count, a share such as `2%`, or `all`, but found `{text}`"))
+    })
+}
+
+impl Job {
+    /// Reports the first mistake of each stage, not just the first of the file.
+    pub fn load(source: &SourceFile, arguments: &Arguments) -> Result<Self, Vec<Error>> {
+        let (mut job, stages) = Self::outline(source, arguments).map_err(|error| vec![error])?;
+        let mut errors = Vec::new();
+        for (name, node) in &stages {
+            match JobStage::read(name, node, &job.parameters) {
+                Ok(stage) => job.stages.push(stage),
+                Err(error) => errors.push(error.at(name.place.clone()).in_stage(name)),
+            }
+        }
+        if errors.is_empty() { Ok(job) } else { Err(errors) }
+    }
+
+    fn outline(source: &SourceFile, arguments: &Arguments) -> Result<(Self, Vec<(Text, Node)>)> {
+        let root = yaml::parse(&source.name, &source.text)?;
+        // A misspelt `parameters` should be reported as such, not as the unknown parameters that follow from it.
+        yaml::read::<Outline>(&root.split(&["name", "description", "rules"])?[1], &[])?;
+        let (parameters, unset) = parameters::resolve(root.get("parameters"), arguments)?;
+        let outline: Outline = yaml::read(&root, &parameters)?;
+        let stages = root.get("stages").unwrap_or(&root);
+        let count = stages.entries()?.len();
+        if !(1..=MAX_STAGES).contains(&count) {
+            return Err(stages.error(format!("a job has 1 to {MAX_STAGES} stages, but this one has {count}")));
+        }
+        let file_stem = || Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let name = outline.name.map_or_else(file_stem, |name| name.text);
+        Ok((Self { name, rules: outline.rules, parameters, unset, stages: Vec::new() }, stages.entries()?.to_vec()))
+    }
+}
+
+impl JobStage {
+    fn read(name: &Text, node: &Node, parameters: &[Parameter]) -> Result<Self> {
+        if name.is_empty() || name.contains(|c: char| c == '.' || c.is_control()) {
+            return Err(name
+                .error("a stage's name cannot be empty or hold a dot")
+                .help("a dot introduces an output's name"));
+        }
+        let [common, options] = node.split(&COMMON_KEYS)?;
+        let types = STAGE_TYPES.iter().map(|kind| kind.name);
+        let common: Common = yaml::read(&common, parameters).map_err(|error| {
+            let misspelt = options.entries().into_iter().flatten().find(|(key, _)| is_near(key, "type"));
+            match misspelt.filter(|_| common.get("type").is_none()) {
+                Some((key, _)) => Error::unknown("key", key, ["type"]).at(key.place.clone()),
+                None => error,
+            }
+        })?;
+        let kind = STAGE_TYPES.iter().find(|kind| kind.name == common.r#type.as_str());
+        let kind =
+            kind.ok_or_else(|| Error::unknown("stage type", &common.r#type, types).at(common.r#type.place.clone()))?;
+        let options =
+            (kind.read)(&options, parameters).map_err(|error| unknown_key(kind, &options).unwrap_or(error))?;
+        Ok(Self { name: name.clone(), kind: kind.name, common, options })
+    }
+}
+
+fn is_near(typed: &str, key: &str) -> bool {
+    tutti_record::suggest(typed, [key]).is_some_and(|help| help.ends_with('?'))
+}
+
+/// A stage's own options know nothing of the common keys, which may be the ones that were meant.
+fn unknown_key(kind: &StageType, options: &Node) -> Option<Error> {
+    let schema = (kind.schema)(&mut SchemaGenerator::default());
+    let own = schema.get("properties")?.as_object()?;
+    let (key, _) = options.entries().ok()?.iter().find(|(key, _)| !own.contains_key(key.as_str()))?;
+    Some(Error::unknown("key", key, own.keys().map(String::as_str).chain(COMMON_KEYS)).at(key.place.clone()))
+}

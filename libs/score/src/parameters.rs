@@ -1,0 +1,95 @@
+//! A job's parameters, and their values for one run.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tutti_record::text::{format_value, parse_value};
+use tutti_record::{Error, Result, Text, Type};
+use tutti_stages::yaml::{self, Node, Value};
+use tutti_stages::{Either, Parameter};
+
+/// What the command line says about parameters.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    pub values: Vec<(String, String)>,
+    /// The job is only being checked, so a required parameter may be left without a value.
+    pub checking: bool,
+}
+
+pub(crate) type Declarations = IndexMap<String, Option<Either<Text, Declaration>>>;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Declaration {
+    /// By default `string`.
+    r#type: Option<Text>,
+    /// May refer to the parameters above this one.
+    default: Option<Text>,
+    /// A parameter with no default is required, whether or not it says so.
+    required: Option<bool>,
+    /// Shown when the parameter is missing.
+    description: Option<Text>,
+}
+
+/// The parameters with their values, and the names of those that hold only a stand-in.
+pub(crate) fn resolve(declared: Option<&Node>, arguments: &Arguments) -> Result<(Vec<Parameter>, Vec<String>)> {
+    let declared = declared.map_or(Ok(&[][..]), Node::entries)?;
+    if let Some((name, _)) =
+        arguments.values.iter().find(|(name, _)| declared.iter().all(|(known, _)| known.as_str() != name))
+    {
+        let mut error = Error::unknown("parameter", name, declared.iter().map(|(name, _)| name));
+        error.help.get_or_insert_with(|| "this job has no parameters".into());
+        return Err(error);
+    }
+    let (mut parameters, mut unset) = (Vec::new(), Vec::new());
+    for (name, node) in declared {
+        let declaration = match *node.value {
+            Value::Empty => Declaration::default(),
+            _ => match yaml::read(node, &parameters)? {
+                Either::Short(default) => Declaration { default: Some(default), ..Declaration::default() },
+                Either::Long(declaration) => declaration,
+            },
+        };
+        let ty = match &declaration.r#type {
+            Some(text) => text.parse().map_err(|error: Error| error.at(text.place.clone()))?,
+            None => Type::STRING,
+        };
+        let given = arguments.values.iter().rfind(|(given, _)| given == name.as_str()).map(|(_, value)| value.as_str());
+        let value = match declaration.value(name, &ty, given)? {
+            Some(value) => value,
+            None if arguments.checking => {
+                unset.push(name.text.clone());
+                stand_in(name, &ty)
+            }
+            None => {
+                let about = declaration.description.map(|description| format!(" ({description})")).unwrap_or_default();
+                let error = name.error(format!("the parameter `{name}`{about} has no value"));
+                return Err(error.help(format!("give it one with `-p {name}=VALUE`")));
+            }
+        };
+        parameters.push(Parameter { name: name.text.clone(), ty, value });
+    }
+    Ok((parameters, unset))
+}
+
+impl Declaration {
+    fn value(&self, name: &Text, ty: &Type, given: Option<&str>) -> Result<Option<String>> {
+        if self.required.is_some_and(|required| required == self.default.is_some()) {
+            return Err(name
+                .error("a parameter is required exactly when it has no default")
+                .help("remove one of the two"));
+        }
+        let plain = |text: &str, at: &Text| {
+            let value = parse_value(text, ty)
+                .map_err(|error| error.context(format!("parameter `{name}`")).at(at.place.clone()))?;
+            if matches!(ty, Type::Raw(_)) { Ok(Some(text.to_owned())) } else { format_value(&value, ty, 0) }
+        };
+        let default = self.default.as_ref().map(|default| plain(default, default)).transpose()?.flatten();
+        given.map_or(Ok(default), |given| plain(given, name))
+    }
+}
+
+fn stand_in(name: &str, ty: &Type) -> String {
+    let candidates = [format!("${{{name}}}"), "1".into(), "0".into(), "2000-01-01".into(), "00:00:00".into()];
+    candidates.into_iter().find(|text| parse_value(text, ty).is_ok()).unwrap_or_default()
+}

@@ -1,0 +1,247 @@
+//! The planner as one stage sees it.
+
+use tutti_connectors::{Catalogue, Source, Target};
+use tutti_record::{Column, Error, Result, Rules, Text};
+use tutti_stages::{Composer, Need, Parameter, REJECTS, Shape, Step, Stream};
+
+use super::route::{Request, Spread};
+use super::{Draft, DraftStep, PlannedTarget, Published, Settings};
+use crate::job::JobStage;
+use crate::{Configuration, Job, Link, MaxRejects, PlannedStage, Port, Route};
+
+pub(super) struct Surroundings<'a> {
+    pub job: &'a Job,
+    pub stage: &'a JobStage,
+    pub configuration: &'a Configuration,
+    pub catalogue: &'a dyn Catalogue,
+    pub settings: &'a Settings,
+    /// The outputs of this stage that others read.
+    pub connected: Vec<&'a str>,
+}
+
+pub(super) struct StageComposer<'a> {
+    pub draft: &'a mut Draft,
+    pub around: Surroundings<'a>,
+    /// Where the stage's next step runs.
+    pub nodes: Vec<usize>,
+    /// Why that is one node, whatever the configuration.
+    pub sequential: Option<String>,
+    /// By `Stream::handle`.
+    pub flows: Vec<Flow>,
+    first_step: usize,
+    only_rejects: bool,
+    published: Vec<Published>,
+}
+
+/// Where a stream comes from, and how it gets to the next step.
+#[derive(Clone)]
+pub(super) struct Flow {
+    pub from: Port,
+    /// What the job asks for, until the stream is arranged.
+    pub request: Option<Request>,
+    /// With its reason, once it is.
+    pub route: Option<(Route, Option<String>)>,
+}
+
+pub(super) fn compose(draft: &mut Draft, around: Surroundings) -> Result<()> {
+    let stage = around.stage;
+    let pool = stage.common.node_pool.clone().unwrap_or(Configuration::DEFAULT_POOL.into());
+    let nodes = around.configuration.pool(&pool).map_err(|error| error.at(pool.place))?;
+    let (first_step, deferred_before) = (draft.steps.len(), draft.deferred.len());
+    let mut composer = StageComposer {
+        draft,
+        around,
+        nodes,
+        sequential: None,
+        flows: Vec::new(),
+        first_step,
+        only_rejects: false,
+        published: Vec::new(),
+    };
+    if stage.common.sequential {
+        composer.run_sequentially("the job says so");
+    }
+
+    let (mut streams, mut inputs) = (Vec::new(), Vec::new());
+    for input in stage.options.inputs() {
+        let output = composer.draft.output(&input.0.from)?;
+        let request = Request::of(&input.0, &output.shape.schema)?;
+        if input.0.collect.is_some() && input.0.partition.is_none() {
+            composer.run_sequentially("its input is collected");
+        }
+        // A reference beside rejected rows only adds columns to them.
+        composer.only_rejects |= inputs.is_empty() && output.only_rejects;
+        inputs.push((input.0.from.text.clone(), output.port));
+        streams.push(composer.stream(Flow { from: output.port, request, route: None }, output.shape));
+    }
+    let (name, kind, place) = (stage.name.text.clone(), stage.kind.to_owned(), stage.name.place.clone());
+    let max_rejects = stage.common.max_rejects;
+    composer.draft.stages.push(PlannedStage { name, kind, place, inputs, outputs: Vec::new(), max_rejects });
+    stage.options.compose(streams, &mut composer)?;
+
+    if composer.draft.deferred.len() > deferred_before && !composer.has_steps() {
+        return Ok(());
+    }
+    composer.check_outputs()?;
+    let StageComposer { draft, published, .. } = composer;
+    if let Some(planned) = draft.stages.last_mut() {
+        planned.outputs = published.iter().map(|output| (output.name.clone(), output.port)).collect();
+    }
+    draft.published.insert(stage.name.text.clone(), published);
+    Ok(())
+}
+
+impl StageComposer<'_> {
+    pub fn stream(&mut self, flow: Flow, shape: Shape) -> Stream {
+        self.flows.push(flow);
+        Stream { handle: self.flows.len() - 1, shape }
+    }
+
+    pub fn warn(&mut self, warning: Error) {
+        let name = &self.around.stage.name;
+        self.draft.warnings.push(warning.at(name.place.clone()).in_stage(name));
+    }
+
+    fn check_outputs(&mut self) -> Result<()> {
+        let stage = self.around.stage;
+        if !matches!(stage.common.max_rejects, MaxRejects::NotAll | MaxRejects::All) && !self.is_connected(REJECTS) {
+            return Err(Error::invalid("`max_rejects` is set, but nothing reads the rejects")
+                .help(format!("add a stage with `input: {}.rejects`, so that they are kept", stage.name)));
+        }
+        if !self.published.is_empty() && self.around.connected.is_empty() && !stage.options.may_go_unread() {
+            self.warn(
+                Error::invalid("nothing reads this stage").help("name it as another stage's `input`, or remove it"),
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Composer for StageComposer<'_> {
+    fn stage_name(&self) -> &str {
+        &self.around.stage.name
+    }
+
+    fn rules(&self) -> Rules {
+        self.around.job.rules
+    }
+
+    fn parameters(&self) -> &[Parameter] {
+        &self.around.job.parameters
+    }
+
+    fn catalogue(&self) -> &dyn Catalogue {
+        self.around.catalogue
+    }
+
+    fn is_connected(&self, output: &str) -> bool {
+        self.around.connected.contains(&output)
+    }
+
+    fn per_partition(&self) -> bool {
+        self.around.stage.common.per_partition
+    }
+
+    fn partitions(&self) -> usize {
+        self.nodes.len()
+    }
+
+    fn run_sequentially(&mut self, reason: &str) {
+        self.nodes.truncate(1);
+        self.sequential.get_or_insert_with(|| reason.to_owned());
+    }
+
+    fn arrange(&mut self, stream: Stream, need: Need) -> Result<Stream> {
+        match need {
+            Need::Rows => self.route(stream, &Spread::Anywhere),
+            Need::Grouped(keys) => self.route(stream, &Spread::Grouped(keys)),
+            Need::Entire { in_order } => self.broadcast(stream, in_order),
+            Need::Sorted(keys) => self.sort(stream, &[], keys),
+            Need::InOrder { partition_by, order_by } => self.put_in_order(stream, &partition_by, order_by),
+        }
+    }
+
+    fn pair(&mut self, streams: [Stream; 2], keys: [&[Column]; 2]) -> Result<[Stream; 2]> {
+        self.route_pair(streams, keys)
+    }
+
+    fn is_partitioned_by_hand(&self, stream: &Stream) -> bool {
+        self.flows[stream.handle].request.is_some()
+    }
+
+    fn add(&mut self, step: Box<dyn Step>, inputs: Vec<Stream>, outputs: Vec<Shape>) -> Vec<Stream> {
+        let (number, mut links) = (self.draft.steps.len(), Vec::new());
+        for (index, input) in inputs.into_iter().enumerate() {
+            let Flow { from, route, .. } = self.flows[input.handle].clone();
+            let (route, reason) = route.unwrap_or_else(|| self.plain_route(&input).0);
+            let to = Port { step: number, index };
+            links.push(self.draft.links.len());
+            self.draft.links.push(Link {
+                from,
+                to,
+                schema: input.shape.schema,
+                route,
+                reason,
+                buffered: false,
+                memory: 0,
+            });
+        }
+        self.draft.steps.push(DraftStep {
+            step,
+            stage: self.draft.stages.len() - 1,
+            reason: self.sequential.as_ref().map(|reason| format!("on one node: {reason}")),
+            nodes: self.nodes.clone(),
+            inputs: links,
+            outputs: outputs.clone(),
+            combinable: self.around.settings.combine && self.around.stage.common.combine != Some(false),
+        });
+        let flow = |index| Flow { from: Port { step: number, index }, request: None, route: None };
+        outputs.into_iter().enumerate().map(|(index, shape)| self.stream(flow(index), shape)).collect()
+    }
+
+    fn has_steps(&self) -> bool {
+        self.draft.steps.len() > self.first_step
+    }
+
+    fn because(&mut self, reason: String) {
+        if let Some(step) = self.draft.steps.last_mut() {
+            step.reason = Some(step.reason.take().map_or(reason.clone(), |earlier| format!("{reason}; {earlier}")));
+        }
+    }
+
+    fn publish(&mut self, output: &str, stream: Stream) {
+        let port = self.flows[stream.handle].from;
+        self.published.push(Published {
+            name: output.to_owned(),
+            port,
+            shape: stream.shape,
+            only_rejects: self.only_rejects,
+        });
+    }
+
+    fn reads(&mut self, source: Source) {
+        self.draft.sources.push((source, self.draft.stages.len() - 1));
+    }
+
+    fn writes(&mut self, target: Target, named_at: &Text) -> Result<()> {
+        let discards = target.path == std::path::Path::new("/dev/null");
+        if let Some(other) = self.draft.targets.iter().find(|other| other.target.path == target.path && !discards) {
+            let message = format!("`{}` writes {} too", self.draft.stages[other.stage].name, target.name);
+            return Err(named_at.error(message).help("give each stage a file of its own"));
+        }
+        self.draft.targets.push(PlannedTarget {
+            target,
+            stage: self.draft.stages.len() - 1,
+            only_rejects: self.only_rejects,
+        });
+        Ok(())
+    }
+
+    fn defer(&mut self, problem: Error) -> Result<()> {
+        if !self.around.settings.deferring {
+            return Err(problem);
+        }
+        self.draft.deferred.push(problem.in_stage(&self.around.stage.name));
+        Ok(())
+    }
+}

@@ -1,0 +1,178 @@
+//! The planner. Stages compose their steps in dependency order; passes over the steps then finish the score.
+
+mod composer;
+mod finish;
+mod order;
+mod route;
+
+use std::collections::HashMap;
+
+use tutti_connectors::{Catalogue, Source, Target};
+use tutti_record::{Error, ErrorKind, Result, Text};
+use tutti_stages::{MAIN, REJECTS, RunInfo, Shape, Sizes, Step};
+
+use crate::{Configuration, Job, Link, PlannedStage, Port, Score};
+
+pub struct Settings {
+    pub run: RunInfo,
+    pub sizes: Sizes,
+    /// For the whole run on each host, in bytes.
+    pub memory: u64,
+    pub combine: bool,
+    /// Whether what cannot be seen yet is listed rather than an error.
+    pub deferring: bool,
+}
+
+pub struct Plan {
+    pub score: Score,
+    /// Each with its stage.
+    pub sources: Vec<(Source, usize)>,
+    pub targets: Vec<PlannedTarget>,
+    /// Checks that must wait for the run.
+    pub deferred: Vec<Error>,
+    pub warnings: Vec<Error>,
+}
+
+pub struct PlannedTarget {
+    pub target: Target,
+    pub stage: usize,
+    /// Every row that can reach it was rejected by some stage.
+    pub only_rejects: bool,
+}
+
+/// The plan so far.
+#[derive(Default)]
+struct Draft {
+    stages: Vec<PlannedStage>,
+    steps: Vec<DraftStep>,
+    links: Vec<Link>,
+    sources: Vec<(Source, usize)>,
+    targets: Vec<PlannedTarget>,
+    deferred: Vec<Error>,
+    warnings: Vec<Error>,
+    /// The outputs of each composed stage, by its name and theirs.
+    published: HashMap<String, Vec<Published>>,
+}
+
+struct DraftStep {
+    step: Box<dyn Step>,
+    stage: usize,
+    reason: Option<String>,
+    nodes: Vec<usize>,
+    inputs: Vec<usize>,
+    outputs: Vec<Shape>,
+    combinable: bool,
+}
+
+#[derive(Clone)]
+struct Published {
+    name: String,
+    port: Port,
+    shape: Shape,
+    only_rejects: bool,
+}
+
+/// The stage and the output that an input names.
+fn split_name(from: &Text) -> (&str, &str) {
+    from.split_once('.').unwrap_or((from, MAIN))
+}
+
+/// Reports the first mistake of each stage whose inputs are sound.
+pub fn plan(
+    job: &Job,
+    configuration: &Configuration,
+    catalogue: &dyn Catalogue,
+    settings: &Settings,
+) -> Result<Plan, Vec<Error>> {
+    let (mut draft, mut errors) = (Draft::default(), Vec::new());
+    let read: Vec<(&str, &str)> =
+        job.stages.iter().flat_map(|stage| stage.options.inputs()).map(|input| split_name(&input.0.from)).collect();
+    for stage in dependency_order(job)?.into_iter().map(|index| &job.stages[index]) {
+        let located = |error: Error| error.at(stage.name.place.clone()).in_stage(&stage.name);
+        let mut sources = stage.options.inputs().into_iter().map(|input| split_name(&input.0.from).0);
+        if let Some(unknown) = sources.find(|&name| !draft.published.contains_key(name)) {
+            draft.deferred.push(located(Error::failed(format!("its columns depend on those of `{unknown}`"))));
+            continue;
+        }
+        let connected =
+            read.iter().filter(|(name, _)| *name == stage.name.as_str()).map(|&(_, output)| output).collect();
+        let surroundings = composer::Surroundings { job, stage, configuration, catalogue, settings, connected };
+        match composer::compose(&mut draft, surroundings).map_err(located) {
+            Ok(()) => {}
+            Err(error) if job.unset.iter().any(|name| error.message.contains(&format!("${{{name}}}"))) => {
+                draft.deferred.push(error)
+            }
+            Err(error) => errors.push(error),
+        }
+    }
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    finish::finish(draft, configuration, settings).map_err(|error| vec![error.with_kind(ErrorKind::Failed)])
+}
+
+/// The stages in the job's order, except that each comes after its inputs.
+fn dependency_order(job: &Job) -> Result<Vec<usize>, Vec<Error>> {
+    let numbers: HashMap<&str, usize> = job.stages.iter().map(|stage| stage.name.as_str()).zip(0..).collect();
+    let (mut inputs, mut errors) = (Vec::new(), Vec::new());
+    for stage in &job.stages {
+        let mut own = Vec::new();
+        for from in stage.options.inputs().into_iter().map(|input| &input.0.from) {
+            let name = split_name(from).0;
+            let others = job.stages.iter().map(|other| &other.name).filter(|&other| *other != stage.name);
+            match numbers.get(name) {
+                Some(&number) => own.push((number, from)),
+                None => errors
+                    .push(Error::unknown("stage", name, others).at(from.place_of(0..name.len())).in_stage(&stage.name)),
+            }
+        }
+        inputs.push(own);
+    }
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+
+    let (mut order, mut placed) = (Vec::new(), vec![false; job.stages.len()]);
+    for root in 0..job.stages.len() {
+        let mut path = vec![root];
+        while let Some(&stage) = path.last().filter(|_| !placed[root]) {
+            let Some(&(input, from)) = inputs[stage].iter().find(|&&(input, _)| !placed[input]) else {
+                placed[stage] = true;
+                order.extend(path.pop());
+                continue;
+            };
+            if let Some(start) = path.iter().position(|&earlier| earlier == input) {
+                let names: Vec<&str> = [&input]
+                    .into_iter()
+                    .chain(path[start..].iter().rev())
+                    .map(|&at| job.stages[at].name.as_str())
+                    .collect();
+                let error = from.error(format!("the stages form a cycle: {}", names.join(" -> ")));
+                return Err(vec![
+                    error.help("rows flow one way; change one of these inputs").in_stage(&job.stages[stage].name),
+                ]);
+            }
+            path.push(input);
+        }
+    }
+    Ok(order)
+}
+
+impl Draft {
+    fn output(&self, from: &Text) -> Result<Published> {
+        let (stage, output) = split_name(from);
+        let outputs = self.published.get(stage).map_or(&[][..], Vec::as_slice);
+        let mut found = outputs.iter().find(|published| published.name == output).cloned().ok_or_else(|| {
+            let spelled = |published: &Published| [stage, &published.name].join(".").trim_end_matches('.').to_owned();
+            match outputs {
+                [] => {
+                    Error::invalid(format!("`{stage}` is a target, and has no output")).help("read its input instead")
+                }
+                _ => Error::unknown("output", from, outputs.iter().map(spelled)),
+            }
+            .at(from.place.clone())
+        })?;
+        found.only_rejects |= output == REJECTS;
+        Ok(found)
+    }
+}

@@ -1,0 +1,126 @@
+//! Inserting sorts, so that a step that observes order sees the same one on any number of nodes.
+//!
+//! Rows with equal keys keep the order of their stream. If it has none, they are ordered by their contents, and rows
+//! that are still tied cannot be told apart.
+
+use tutti_record::keys::SortKey;
+use tutti_record::{Column, Result};
+use tutti_stages::sort::{NumberRows, SortRows, Ties};
+use tutti_stages::{Composer, Keyed, KeyedMethod, Shape, Stream};
+
+use super::composer::{Flow, StageComposer};
+use super::route::{Spread, columns_of, is_sorted_in_groups, listed};
+use crate::Partition;
+
+impl StageComposer<'_> {
+    pub fn broadcast(&mut self, mut stream: Stream, in_order: bool) -> Result<Stream> {
+        if in_order && !stream.ordered && !self.per_partition() {
+            let request = self.flows[stream.handle].request.take();
+            stream = self.sort(stream, &[], Vec::new())?;
+            self.because("which of a repeated key's rows comes first must not depend on timing".into());
+            self.flows[stream.handle].request = request;
+        }
+        self.route(stream, &Spread::Entire)
+    }
+
+    pub fn put_in_order(
+        &mut self,
+        mut stream: Stream,
+        partition_by: &[Column],
+        order_by: Vec<SortKey>,
+    ) -> Result<Stream> {
+        if !partition_by.is_empty() || self.per_partition() {
+            return self.sort(stream, partition_by, order_by);
+        }
+        let asks = self.is_partitioned_by_hand(&stream);
+        let has_order = (stream.ordered || is_sorted_in_groups(&stream)) && stream.sorted_by.starts_with(&order_by);
+        if asks || !has_order {
+            if asks {
+                self.run_sequentially("it looks at neighbouring rows");
+            }
+            let steps = self.draft.steps.len();
+            stream = self.sort(stream, &[], order_by)?;
+            if self.draft.steps.len() == steps {
+                return Ok(stream);
+            }
+            self.because("the stage looks at neighbouring rows".into());
+        }
+        self.run_sequentially("it looks at neighbouring rows");
+        let mut collected = self.route(stream, &Spread::Anywhere)?;
+        collected.shape.ordered = true;
+        Ok(collected)
+    }
+
+    /// Sorts within groups, or with no `partition_by` the whole stream.
+    pub fn sort(&mut self, stream: Stream, partition_by: &[Column], order_by: Vec<SortKey>) -> Result<Stream> {
+        let keys: Vec<SortKey> = partition_by.iter().map(|key| SortKey::ascending(&key.name)).chain(order_by).collect();
+        let is_total = partition_by.is_empty() && !self.per_partition();
+        let spread = match partition_by {
+            _ if is_total => Spread::Ranged(keys.clone()),
+            [] => Spread::Anywhere,
+            _ => Spread::Grouped(partition_by.to_vec()),
+        };
+        let (source, request) = (stream.shape.clone(), self.flows[stream.handle].request.clone());
+        let in_place =
+            self.lines_up(&stream) && !is_total && (partition_by.is_empty() || source.is_grouped_by(partition_by));
+        let is_sorted = source.ordered && is_total && source.sorted_by.starts_with(&keys);
+
+        // Whether rows can reach the sort in the order that they have, if any.
+        let keeps_order = match &request {
+            None => self.nodes.len() == 1 || in_place || is_sorted,
+            Some(request) => request.collect.is_some() || request.partition == Some(Partition::Same),
+        };
+        let (mut sort_keys, mut ties) = (keys.clone(), Ties::Arrival);
+        let mut arranged;
+        if keeps_order || self.per_partition() {
+            let stays = keeps_order && request.is_none();
+            arranged = self.route(stream, if stays { &Spread::Anywhere } else { &spread })?;
+            if !arranged.ordered && !is_sorted_in_groups(&arranged) && !self.per_partition() {
+                ties = Ties::Contents;
+            }
+        } else if source.ordered {
+            let numbered = self.number_rows(stream);
+            (arranged, ties) = (self.route(numbered, &spread)?, Ties::Position);
+        } else {
+            arranged = self.route(stream, &spread)?;
+            // Rows that tie on the earlier sort's keys all come from one partition, so they arrive in order.
+            if is_sorted_in_groups(&source) {
+                sort_keys.extend(source.sorted_by.clone())
+            } else {
+                ties = Ties::Contents
+            }
+        }
+
+        let partitioned_by = match partition_by {
+            _ if is_total && (keys.is_empty() || is_sorted) => None,
+            _ if is_total => Some(Keyed { method: KeyedMethod::Range, keys: columns_of(&keys, &source.schema) }),
+            _ if partition_by.is_empty() || arranged.is_grouped_by(partition_by) || request.is_some() => {
+                arranged.partitioned_by.clone()
+            }
+            _ => Some(Keyed { method: KeyedMethod::Hash, keys: partition_by.to_vec() }),
+        };
+        let ordered = is_total || (keys.is_empty() && arranged.ordered);
+        let already_sorted = ties == Ties::Arrival && arranged.sorted_by.starts_with(&sort_keys);
+        let shape = Shape { ordered, partitioned_by, sorted_by: keys, ..source };
+        if already_sorted {
+            arranged.shape = shape;
+            return Ok(arranged);
+        }
+        let sorted = (self as &mut dyn Composer).chain(SortRows { keys: sort_keys, ties }, arranged, shape);
+        if !partition_by.is_empty() {
+            self.because(format!("each group of {} must be together and in order", listed(partition_by)));
+        }
+        Ok(sorted)
+    }
+
+    /// Adds source positions where the stream is, before it moves.
+    fn number_rows(&mut self, stream: Stream) -> Stream {
+        let (request, upstream) = (self.flows[stream.handle].request.clone(), self.nodes_of(&stream).to_vec());
+        let (own, sequential) = (std::mem::replace(&mut self.nodes, upstream), self.sequential.take());
+        let shape = Shape { schema: NumberRows::output(&stream.schema), ordered: false, ..stream.shape.clone() };
+        let numbered = (self as &mut dyn Composer).chain(NumberRows, stream, shape);
+        self.because("ties are settled by source position".into());
+        (self.nodes, self.sequential) = (own, sequential);
+        self.stream(Flow { request, ..self.flows[numbered.handle].clone() }, numbered.shape)
+    }
+}

@@ -1,0 +1,87 @@
+//! The JSON Schema of a job file and the reference page of the stages, both generated from the stages' options.
+
+use std::fmt::Write;
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::{Map, Value, json};
+use tutti_stages::STAGE_TYPES;
+
+use crate::job::{Common, Outline};
+
+pub fn job_schema() -> Value {
+    let mut generator = SchemaGenerator::default();
+    let common = Common::json_schema(&mut generator).to_value();
+    let mut stages = Vec::new();
+    for kind in STAGE_TYPES {
+        let mut schema = (kind.schema)(&mut generator).to_value();
+        for (key, property) in common["properties"].as_object().into_iter().flatten() {
+            schema["properties"][key] = if key == "type" { json!({ "const": kind.name }) } else { property.clone() };
+        }
+        schema["required"] =
+            schema["required"].as_array().into_iter().flatten().cloned().chain([json!("type")]).collect();
+        stages.push(schema);
+    }
+    let mut schema = generator.into_root_schema_for::<Outline>().to_value();
+    schema["title"] = json!("Tutti job");
+    schema["properties"]["stages"]["additionalProperties"] = json!({ "oneOf": stages });
+    schema
+}
+
+pub fn stage_reference() -> String {
+    let mut page = String::from(
+        "# Stages\n\nGenerated from the stages' options by `tutti reference stages`. Keys in **bold** are required.\n",
+    );
+    let mut generator = SchemaGenerator::default();
+    let input = generator.subschema_for::<tutti_stages::Link>().to_value();
+    let mut sections =
+        vec![("Any stage", Common::json_schema(&mut generator).to_value()), ("The long form of an input", input)];
+    sections.extend(STAGE_TYPES.iter().map(|kind| (kind.name, (kind.schema)(&mut generator).to_value())));
+    let definitions = generator.take_definitions(true);
+    for (title, schema) in sections {
+        let schema = resolved(&schema, &definitions);
+        let _ = writeln!(page, "\n## {title}\n");
+        if let Some(description) = schema["description"].as_str() {
+            let _ = writeln!(page, "{description}\n");
+        }
+        page.push_str("| Key | Meaning |\n|---|---|\n");
+        describe_keys(schema, "", &definitions, &mut page);
+    }
+    page
+}
+
+fn resolved<'a>(schema: &'a Value, definitions: &'a Map<String, Value>) -> &'a Value {
+    schema["$ref"].as_str().and_then(|path| definitions.get(path.rsplit('/').next()?)).unwrap_or(schema)
+}
+
+/// The schema itself, its alternatives, and what its lists and mappings hold. An input's form is described once.
+fn forms<'a>(schema: &'a Value, definitions: &'a Map<String, Value>) -> Vec<&'a Value> {
+    if schema["$ref"] == "#/$defs/input" || !schema.is_object() {
+        return Vec::new();
+    }
+    let schema = resolved(schema, definitions);
+    let alternatives = ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+    let inner = alternatives.chain([&schema["items"], &schema["additionalProperties"]]);
+    [schema].into_iter().chain(inner.flat_map(|inner| forms(inner, definitions))).collect()
+}
+
+fn describe_keys(schema: &Value, prefix: &str, definitions: &Map<String, Value>, page: &mut String) {
+    for (key, property) in schema["properties"].as_object().into_iter().flatten() {
+        let (name, forms) = (format!("{prefix}{key}"), forms(property, definitions));
+        let fallback = if key == "input" { "The stage or `stage.output` to read." } else { "" };
+        let mut meaning = property["description"].as_str().unwrap_or(fallback).replace('\n', " ").replace('|', "\\|");
+        let choices =
+            forms.iter().flat_map(|form| form["enum"].as_array().into_iter().flatten().chain([&form["const"]]));
+        let choices: Vec<String> = choices.filter_map(Value::as_str).map(|choice| format!("`{choice}`")).collect();
+        if !choices.iter().all(|choice| meaning.contains(choice)) {
+            let _ = write!(meaning, " One of {}.", choices.join(", "));
+        }
+        if let default @ (Value::Bool(_) | Value::Number(_) | Value::String(_)) = &property["default"]
+            && !meaning.contains("By default")
+        {
+            let _ = write!(meaning, " By default `{}`.", default.to_string().trim_matches('"'));
+        }
+        let bold = if schema["required"].as_array().is_some_and(|keys| keys.contains(&json!(key))) { "**" } else { "" };
+        let _ = writeln!(page, "| {bold}`{name}`{bold} | {} |", meaning.trim());
+        forms.iter().for_each(|form| describe_keys(form, &format!("{name}."), definitions, page));
+    }
+}
