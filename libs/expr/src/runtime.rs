@@ -6,6 +6,8 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 use tutti_record::{RuleTable, Rules, Text, Type};
 
+use crate::syntax::{Kind, Syntax, parse};
+
 /// A job parameter with its value for this run, which is valid text for its type.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parameter {
@@ -22,6 +24,29 @@ pub struct UserFunction {
     pub arguments: Vec<(Text, Option<Type>)>,
     pub returns: Option<Type>,
     pub body: Text,
+}
+
+impl UserFunction {
+    /// Reads `Name(a, b)`. The body's syntax is checked now, and its types wherever it is called.
+    pub fn parse(signature: &Text, body: Text) -> tutti_record::Result<Self> {
+        // The more lenient grammar; a call reads the body again under the job's rules.
+        let rules = Rules::DataStage;
+        let malformed =
+            || signature.error("this is not a function's signature").help("write it like `Gross(net, rate)`");
+        let call = parse(signature, rules).map_err(|_| malformed())?;
+        let name = match &call.kind {
+            Kind::Call(name) if signature.starts_with(name.as_str()) && signature.ends_with(')') => name,
+            _ => return Err(malformed()),
+        };
+        let argument = |part: &Syntax| match &part.kind {
+            Kind::Name(name) => Ok((Text { text: name.clone(), place: signature.place_of(part.span.clone()) }, None)),
+            _ => Err(malformed()),
+        };
+        let arguments = call.parts.iter().map(argument).collect::<Result<_, _>>()?;
+
+        parse(&body, rules)?;
+        Ok(Self { name: signature.part(0..name.len()), arguments, returns: None, body })
+    }
 }
 
 /// Everything outside a stage that decides what its expressions mean.
@@ -42,6 +67,13 @@ pub struct Run {
     pub started: i64,
     pub partition: usize,
     pub partitions: usize,
+}
+
+impl Run {
+    /// For an expression that belongs to no stage.
+    pub fn starting_now() -> Self {
+        Self { started: jiff::Timestamp::now().as_microsecond(), partitions: 1, ..Self::default() }
+    }
 }
 
 /// One for each partition of a stage.

@@ -8,10 +8,12 @@ use indexmap::IndexMap;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use tutti_expr::{Environment, UserFunction};
 use tutti_record::{Error, ErrorKind, IoContext, Result, Rules, Text};
 use tutti_stages::yaml::{self, MAX_JOB_BYTES, Node};
-use tutti_stages::{Parameter, STAGE_TYPES, Stage, StageType};
+use tutti_stages::{Names, Parameter, STAGE_TYPES, Stage, StageType};
 
+use crate::functions::{self, Definitions};
 use crate::parameters::{self, Arguments, Declarations};
 
 const MAX_STAGES: usize = 2000;
@@ -44,6 +46,7 @@ pub struct Job {
     pub parameters: Vec<Parameter>,
     /// Required parameters that were given no value, and hold a stand-in.
     pub unset: Vec<String>,
+    pub functions: Vec<UserFunction>,
     pub stages: Vec<JobStage>,
 }
 
@@ -69,6 +72,12 @@ pub(crate) struct Outline {
     #[serde(default, rename = "parameters")]
     #[schemars(with = "Declarations")]
     _parameters: IgnoredAny,
+    /// The job's own functions, as `Name(a, b): expression`.
+    #[serde(default)]
+    functions: Definitions,
+    /// Files that hold only `functions:`, relative to the job file.
+    #[serde(default)]
+    include: Names,
     /// The stages, by name, in any order.
     #[schemars(with = "IndexMap<String, serde_json::Value>")]
     #[serde(rename = "stages")]
@@ -143,8 +152,13 @@ impl Job {
     fn outline(source: &SourceFile, arguments: &Arguments) -> Result<(Self, Vec<(Text, Node)>)> {
         let root = yaml::parse(&source.name, &source.text)?;
         // A misspelt `parameters` should be reported as such, not as the unknown parameters that follow from it.
-        yaml::read::<Outline>(&root.split(&["name", "description", "rules"])?[1], &[])?;
-        let (parameters, unset) = parameters::resolve(root.get("parameters"), arguments)?;
+        let early: Outline = yaml::read(&root.split(&["name", "description", "rules"])?[1], &[])?;
+        let functions = functions::resolve(source, &early.functions, &early.include)?;
+        // Rules that a parameter chooses cannot also govern the parameters.
+        let rules = root.get("rules").and_then(|rules| yaml::read(rules, &[]).ok()).unwrap_or_default();
+        let environment = Environment { rules, parameters: Vec::new(), functions };
+        let (Environment { parameters, functions, .. }, unset) =
+            parameters::resolve(root.get("parameters"), arguments, environment)?;
         let outline: Outline = yaml::read(&root, &parameters)?;
         let stages = root.get("stages").unwrap_or(&root);
         let count = stages.entries()?.len();
@@ -153,7 +167,10 @@ impl Job {
         }
         let file_stem = || Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let name = outline.name.map_or_else(file_stem, |name| name.text);
-        Ok((Self { name, rules: outline.rules, parameters, unset, stages: Vec::new() }, stages.entries()?.to_vec()))
+        Ok((
+            Self { name, rules: outline.rules, parameters, unset, functions, stages: Vec::new() },
+            stages.entries()?.to_vec(),
+        ))
     }
 }
 

@@ -3,10 +3,11 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tutti_expr::{Environment, Run, Runtime, evaluate};
 use tutti_record::text::{format_value, parse_value};
-use tutti_record::{Error, Result, Text, Type};
+use tutti_record::{Error, ErrorKind, Result, Text, Type};
 use tutti_stages::yaml::{self, Node, Value};
-use tutti_stages::{Either, Parameter};
+use tutti_stages::{Either, Formula, Parameter};
 
 /// What the command line says about parameters.
 #[derive(Clone, Default)]
@@ -25,14 +26,20 @@ pub(crate) struct Declaration {
     r#type: Option<Text>,
     /// May refer to the parameters above this one.
     default: Option<Text>,
+    /// An expression that gives the default, evaluated once when the run starts.
+    from: Option<Formula>,
     /// A parameter with no default is required, whether or not it says so.
     required: Option<bool>,
     /// Shown when the parameter is missing.
     description: Option<Text>,
 }
 
-/// The parameters with their values, and the names of those that hold only a stand-in.
-pub(crate) fn resolve(declared: Option<&Node>, arguments: &Arguments) -> Result<(Vec<Parameter>, Vec<String>)> {
+/// `environment` with the parameters added, and the names of those that hold only a stand-in.
+pub(crate) fn resolve(
+    declared: Option<&Node>,
+    arguments: &Arguments,
+    mut environment: Environment,
+) -> Result<(Environment, Vec<String>)> {
     let declared = declared.map_or(Ok(&[][..]), Node::entries)?;
     if let Some((name, _)) =
         arguments.values.iter().find(|(name, _)| declared.iter().all(|(known, _)| known.as_str() != name))
@@ -41,11 +48,11 @@ pub(crate) fn resolve(declared: Option<&Node>, arguments: &Arguments) -> Result<
         error.help.get_or_insert_with(|| "this job has no parameters".into());
         return Err(error);
     }
-    let (mut parameters, mut unset) = (Vec::new(), Vec::new());
+    let mut unset = Vec::new();
     for (name, node) in declared {
-        let declaration = match *node.value {
+        let mut declaration = match *node.value {
             Value::Empty => Declaration::default(),
-            _ => match yaml::read(node, &parameters)? {
+            _ => match yaml::read(node, &environment.parameters)? {
                 Either::Short(default) => Declaration { default: Some(default), ..Declaration::default() },
                 Either::Long(declaration) => declaration,
             },
@@ -55,6 +62,19 @@ pub(crate) fn resolve(declared: Option<&Node>, arguments: &Arguments) -> Result<
             None => Type::STRING,
         };
         let given = arguments.values.iter().rfind(|(given, _)| given == name.as_str()).map(|(_, value)| value.as_str());
+        if let Some(Formula(from)) = &declaration.from {
+            if declaration.default.is_some() {
+                return Err(from.error("give `default` or `from`, not both"));
+            }
+            // It may fail for want of a value that is given here, or will be given to the run.
+            declaration.default = match computed(from, &ty, &environment) {
+                Err(_) if given.is_some() || !unset.is_empty() => {
+                    unset.extend(given.is_none().then(|| name.text.clone()));
+                    Some(stand_in(name, &ty).as_str().into())
+                }
+                default => Some(default.map_err(|error| error.context(format!("parameter `{name}`")))?),
+            };
+        }
         let value = match declaration.value(name, &ty, given)? {
             Some(value) => value,
             None if arguments.checking => {
@@ -67,9 +87,16 @@ pub(crate) fn resolve(declared: Option<&Node>, arguments: &Arguments) -> Result<
                 return Err(error.help(format!("give it one with `-p {name}=VALUE`")));
             }
         };
-        parameters.push(Parameter { name: name.text.clone(), ty, value });
+        environment.parameters.push(Parameter { name: name.text.clone(), ty, value });
     }
-    Ok((parameters, unset))
+    Ok((environment, unset))
+}
+
+fn computed(from: &Text, ty: &Type, environment: &Environment) -> Result<Text> {
+    let runtime = Runtime::new(environment.clone(), Run::starting_now());
+    let (value, _) = evaluate(from, Some(ty), &runtime).map_err(|error| error.with_kind(ErrorKind::Invalid))?;
+    let text = value.plain(ty).ok_or_else(|| from.error("the value is null"))?;
+    Ok(Text { text, place: from.place.clone() })
 }
 
 impl Declaration {

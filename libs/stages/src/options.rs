@@ -4,16 +4,9 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+pub use tutti_expr::Parameter;
 use tutti_record::keys::SortKey;
-use tutti_record::{Column, Result, Schema, Text, Type};
-
-/// A job parameter with its value for this run, which is valid text for its type.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Parameter {
-    pub name: String,
-    pub ty: Type,
-    pub value: String,
-}
+use tutti_record::{Column, Result, Schema, Text};
 
 /// An expression. Unlike other text it keeps its `${name}`s, so that a parameter's value can never become code.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

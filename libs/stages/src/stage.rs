@@ -137,6 +137,7 @@ pub trait Composer {
     fn stage_name(&self) -> &str;
     fn rules(&self) -> Rules;
     fn parameters(&self) -> &[Parameter];
+    fn functions(&self) -> &[tutti_expr::UserFunction];
     fn catalogue(&self) -> &dyn Catalogue;
 
     /// Whether some stage reads this one's output of that name.

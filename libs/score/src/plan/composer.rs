@@ -130,6 +130,10 @@ impl Composer for StageComposer<'_> {
         &self.around.job.parameters
     }
 
+    fn functions(&self) -> &[tutti_expr::UserFunction] {
+        &self.around.job.functions
+    }
+
     fn catalogue(&self) -> &dyn Catalogue {
         self.around.catalogue
     }

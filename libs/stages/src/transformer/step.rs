@@ -5,19 +5,17 @@ use std::collections::VecDeque;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use tutti_expr::transform::{Produced, Program, REJECT_REASON, Spec, Transform, Wanted};
-use tutti_expr::{Environment, Parameter, Run};
+use tutti_expr::{Environment, Run};
 use tutti_record::spill::SpillQueue;
 use tutti_record::{ColumnSet, Result, Schema};
 
 use crate::{Composer, Context, Operator, Out, REJECTS, Severity, Step, Stream, Want};
 
 pub fn environment(composer: &dyn Composer) -> Environment {
-    let parameter =
-        |each: &crate::Parameter| Parameter { name: each.name.clone(), ty: each.ty.clone(), value: each.value.clone() };
     Environment {
         rules: composer.rules(),
-        parameters: composer.parameters().iter().map(parameter).collect(),
-        functions: Vec::new(),
+        parameters: composer.parameters().to_vec(),
+        functions: composer.functions().to_vec(),
     }
 }
 
