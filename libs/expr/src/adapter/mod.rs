@@ -58,8 +58,8 @@ mod results;
 
 use std::rc::Rc;
 
+pub(crate) use arguments::{Argument, Formal, Wanted};
 pub use arguments::{Chars, Declared, Nullable, Prepare, Prepared, between};
-pub(crate) use arguments::{Formal, Wanted};
 pub(crate) use kernel::Bound;
 pub use kernel::{scalar, writer};
 pub use tutti_record::decimal::{Decimal, Rounding};

@@ -1,28 +1,56 @@
 //! The function library: one family in each module, and one line here for each family.
 
-mod dates;
+mod basic;
 mod nested;
 mod nulls;
+mod number;
 mod operators;
+mod reference;
 mod rows;
-mod strings;
+mod support;
+mod text;
+mod time;
+mod utility;
 
 pub(crate) use nested::{element, field};
+pub use reference::reference;
 
 use crate::adapter::Function;
 
 pub struct Family {
     pub title: &'static str,
+    /// Markdown that the reference shows before the functions.
+    pub notes: &'static str,
     pub functions: &'static [Function],
 }
 
+const fn family(title: &'static str, functions: &'static [Function]) -> Family {
+    Family { title, notes: "", functions }
+}
+
 pub const FAMILIES: &[Family] = &[
-    Family { title: "Strings", functions: strings::FUNCTIONS },
-    Family { title: "Dates and times", functions: dates::FUNCTIONS },
-    Family { title: "Operators and rounding", functions: operators::FUNCTIONS },
-    Family { title: "Nulls and invalid values", functions: nulls::FUNCTIONS },
-    Family { title: "Vectors", functions: nested::FUNCTIONS },
-    Family { title: "Rows, partitions and the run", functions: rows::FUNCTIONS },
+    family("Strings", text::basics::FUNCTIONS),
+    family("Trimming", text::trimming::FUNCTIONS),
+    family("Searching and replacing", text::searching::FUNCTIONS),
+    family("Delimited fields", text::fields::FUNCTIONS),
+    family("Comparing strings", text::comparing::FUNCTIONS),
+    family("Patterns", text::patterns::FUNCTIONS),
+    family("Masking", text::masking::FUNCTIONS),
+    family("Bytes and encodings", text::encodings::FUNCTIONS),
+    family("Dates", time::dates::FUNCTIONS),
+    family("Times and timestamps", time::times::FUNCTIONS),
+    family("The clock and time zones", time::clock::FUNCTIONS),
+    Family { notes: time::layout::TAGS, ..family("Date and time formats", time::formats::FUNCTIONS) },
+    family("Mathematics", number::maths::FUNCTIONS),
+    family("Bits and bases", number::bits::FUNCTIONS),
+    family("Converting numbers", number::conversions::FUNCTIONS),
+    family("Tables and variants", number::variants::FUNCTIONS),
+    Family { notes: basic::CODES, ..family("BASIC conversions", basic::FUNCTIONS) },
+    family("Operators and rounding", operators::FUNCTIONS),
+    family("Nulls and invalid values", nulls::FUNCTIONS),
+    family("Vectors", nested::FUNCTIONS),
+    family("Rows, partitions and the run", rows::FUNCTIONS),
+    family("The environment and the log", utility::FUNCTIONS),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Function> {

@@ -17,6 +17,7 @@ pub const FUNCTIONS: &[Function] = &[
     .examples(&[("Not(1 > 2)", "true")])
     .datastage_examples(&[("Not(5 - 5)", "1")]),
     Function::new("Substring(text, start, count)", || vec![scalar(substring)])
+        .aliases(&["Substrings1"])
         .help("At most `count` characters from position `start`, counted from 1; also written `text[start, count]`.")
         .examples(&[("Substring('chocolate', 3, 4)", "ocol"), ("'chocolate'[0, 2]", "ch")]),
     Function::special("Round(number, [places], [rounding])", round)

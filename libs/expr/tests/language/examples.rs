@@ -16,3 +16,24 @@ fn every_example_in_the_reference_holds() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+#[test]
+fn the_reference_is_up_to_date() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
+    if std::env::var_os("TUTTI_RECORD").is_some() {
+        std::fs::write(path, functions::reference()).unwrap();
+    }
+    let is_current = std::fs::read_to_string(path).unwrap() == functions::reference();
+    assert!(is_current, "docs/functions.md is stale; run this test with TUTTI_RECORD=1");
+}
+
+#[test]
+fn every_function_has_help_and_names_of_its_own() {
+    let mut names = std::collections::HashSet::new();
+    for function in functions::all() {
+        assert!(!function.help.is_empty(), "{} has no help", function.name());
+        for name in function.aliases.iter().chain([&function.name()]) {
+            assert!(names.insert(name.to_lowercase()), "{name} is declared twice");
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! Mathematics.
+
+use tutti_record::{MAX_DECIMAL_DIGITS, MAX_NARROW_DECIMAL_DIGITS, Result, Type};
+
+use super::conversions::{out_of_range, to_integer, truncated};
+use crate::adapter::{Call, Date, Decimal, Fault, Form, Function, Purity, Rounding, Site, Time, Timestamp, scalar};
+use crate::data::scale_of;
+use crate::functions::support::{classic, exact};
+
+/// Under DataStage's rules these take whole numbers; otherwise they keep their arguments' type.
+macro_rules! choosing {
+    ($choose:ident, $wanted:ident) => {
+        || {
+            fn text<'a>(left: &'a str, right: &'a str) -> &'a str {
+                left.$choose(right)
+            }
+            let mut forms = on_whole_pairs(|left, right, _| Ok(left.$choose(right)));
+            forms.extend(
+                [
+                    scalar(|left: Decimal, right: Decimal| if left.compare(right).$wanted() { left } else { right })
+                        .returns(common_decimal),
+                    scalar(
+                        |left: f64, right: f64| {
+                            if left.is_nan() || right.is_nan() { f64::NAN } else { left.$choose(right) }
+                        },
+                    ),
+                    scalar(Date::$choose),
+                    scalar(Time::$choose),
+                    scalar(Timestamp::$choose),
+                    scalar(text),
+                ]
+                .map(|form| form.when(exact)),
+            );
+            forms
+        }
+    };
+}
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::new("Abs(number)", || {
+        let whole = [
+            scalar(whole_abs::<i64>),
+            scalar(whole_abs::<Decimal>).when(classic),
+            scalar(whole_abs::<f64>).when(classic),
+        ];
+        whole.into_iter().chain([decimal_abs(), scalar(f64::abs)]).collect()
+    })
+    .help("The number without its sign. Under DataStage's rules it is first made whole, as for `Max`, `Min` and `Mod`.")
+    .examples(&[("Abs(12 - 34)", "22"), ("Abs(-26.53)", "26.53")])
+    .datastage_examples(&[("Abs(-26.53)", "26")]),
+    Function::new("Fabs(number)", || vec![decimal_abs().when(exact), scalar(f64::abs)])
+        .help("The same with its fraction; a float under DataStage's rules.")
+        .examples(&[("Fabs(-26.53)", "26.53")]),
+    Function::new("Llabs(number)", || vec![scalar(i64::unsigned_abs)])
+        .help("The same for an integer, as a `uint64`.")
+        .examples(&[("Llabs(-26)", "26")]),
+    Function::new("Neg(number)", || {
+        vec![
+            scalar(|number: i64, call: Call| number.checked_neg().ok_or_else(|| out_of_range(call))).when(exact),
+            scalar(Decimal::negated).returns(common_decimal).when(exact),
+            scalar(|number: f64| 0.0 - number),
+        ]
+    })
+    .help("The number with the other sign.")
+    .examples(&[("Neg(123)", "-123")]),
+    Function::new("Max(left, right)", choosing!(max, is_ge))
+        .help("The greater of two numbers, dates, times or strings.")
+        .examples(&[("Max(6, 101)", "101"), ("Max(2.5, 1)", "2.5")]),
+    Function::new("Min(left, right)", choosing!(min, is_le))
+        .help("The lesser of two numbers, dates, times or strings.")
+        .examples(&[("Min(6, 101)", "6"), ("Min(StringToDate('2024-03-01'), '2024-02-29')", "2024-02-29")]),
+    Function::new("Ceil(number)", || {
+        to_whole(Rounding::Ceil, |number, whole| whole + i64::from((whole as f64) < number))
+    })
+    .help("The least whole number that is not below it.")
+    .examples(&[("Ceil(2355.66)", "2356"), ("Ceil(-0.5e0)", "0")]),
+    Function::new("Floor(number)", || {
+        to_whole(Rounding::Floor, |number, whole| whole - i64::from(whole as f64 > number))
+    })
+    .help("The greatest whole number that is not above it.")
+    .examples(&[("Floor(203.25)", "203"), ("Floor(-0.5e0)", "-1")]),
+    Function::new("Div(dividend, divisor)", || {
+        let whole = |dividend: i64, divisor: i64, call: Call| {
+            dividend.checked_div(nonzero(divisor)?).ok_or_else(|| out_of_range(call))
+        };
+        let decimal = scalar(quotient).returns(|_| Ok(Type::Decimal { precision: MAX_DECIMAL_DIGITS, scale: 0 }));
+        vec![
+            scalar(whole).when(exact),
+            decimal.when(exact),
+            real_pair(|dividend, divisor| (dividend / divisor).trunc()),
+        ]
+    })
+    .help("The quotient without its fraction.")
+    .examples(&[("Div(-7, 2)", "-3"), ("Div(0.3, 0.1)", "3")]),
+    Function::new("Mod(dividend, divisor)", || {
+        let mut forms = on_whole_pairs(|dividend, divisor, _| Ok(dividend.wrapping_rem(nonzero(divisor)?)));
+        forms.extend([scalar(remainder).returns(common_decimal), real_pair(|dividend, divisor| dividend % divisor)]);
+        forms
+    })
+    .help("The remainder, which has the sign of the dividend.")
+    .examples(&[("Mod(115, 25)", "15"), ("Mod(-7.5, 2)", "-1.5")]),
+    Function::new("Sqrt(x)", || real(f64::sqrt))
+        .help(
+            "The square root. In this and the functions below, a result that is not a finite number fails the row, \
+             except under DataStage's rules.",
+        )
+        .examples(&[("Sqrt(2.25)", "1.5")]),
+    Function::new("Pwr(x, y)", || vec![real_pair(f64::powf)])
+        .help("`x` to the power of `y`; also written `x ^ y`.")
+        .examples(&[("Pwr(2, 3)", "8.0")]),
+    Function::new("Ldexp(mantissa, exponent)", || vec![scalar(ldexp)])
+        .help("The mantissa times two to the power of the exponent.")
+        .examples(&[("Ldexp(2, 3)", "16.0")]),
+    Function::new("Exp(x)", || real(f64::exp))
+        .help("e to the power of `x`.")
+        .examples(&[("Round(Exp(4), 4)", "54.5982")]),
+    Function::new("Ln(x)", || real(f64::ln)).help("The natural logarithm.").examples(&[("Round(Ln(6), 5)", "1.79176")]),
+    Function::new("Log10(x)", || real(f64::log10))
+        .help("The logarithm to base 10.")
+        .examples(&[("Log10(1000)", "3.0")]),
+    Function::new("Sin(radians)", || real(f64::sin))
+        .help("The sine.")
+        .examples(&[("Round(Sin(0.785398), 4)", "0.7071")]),
+    Function::new("Cos(radians)", || real(f64::cos)).help("The cosine.").examples(&[("Cos(0)", "1.0")]),
+    Function::new("Tan(radians)", || real(f64::tan))
+        .help("The tangent.")
+        .examples(&[("Round(Tan(0.7853981), 4)", "1.0000")]),
+    Function::new("Asin(x)", || real(f64::asin)).help("The arc sine.").examples(&[("Round(Asin(1), 4)", "1.5708")]),
+    Function::new("Acos(x)", || real(f64::acos)).help("The arc cosine.").examples(&[("Round(Acos(-1), 4)", "3.1416")]),
+    Function::new("Atan(x)", || real(f64::atan))
+        .help("The arc tangent.")
+        .examples(&[("Round(Atan(135), 5)", "1.56339")]),
+    Function::new("Atan2(y, x)", || vec![real_pair(f64::atan2)])
+        .help("The angle of the point (`x`, `y`).")
+        .examples(&[("Round(Atan2(10, -10), 5)", "2.35619")]),
+    Function::new("Sinh(x)", || real(f64::sinh))
+        .help("The hyperbolic sine.")
+        .examples(&[("Round(Sinh(2), 5)", "3.62686")]),
+    Function::new("Cosh(x)", || real(f64::cosh))
+        .help("The hyperbolic cosine.")
+        .examples(&[("Round(Cosh(2), 4)", "3.7622")]),
+    Function::new("Tanh(x)", || real(f64::tanh))
+        .help("The hyperbolic tangent.")
+        .examples(&[("Round(Tanh(2), 4)", "0.9640")]),
+    Function::new("Random()", || volatile(scalar(|call: Call| call.random.borrow_mut().u32(..))))
+        .aliases(&["Rand"])
+        .help("A pseudo-random `uint32`. It is not fit for secrets.")
+        .examples(&[("Random() <= 4294967295", "true")]),
+    Function::new("Rnd(limit)", || {
+        volatile(scalar(|limit: i64, call: Call| match limit {
+            1.. => Ok(call.random.borrow_mut().i64(0..limit)),
+            _ => Err(Fault::invalid("the limit must be at least 1")),
+        }))
+    })
+    .help("A pseudo-random whole number from 0 to `limit` - 1.")
+    .examples(&[("Rnd(1)", "0")]),
+    Function::new("Srandom(seed)", || {
+        volatile(scalar(|seed: i64, call: Call| call.random.borrow_mut().seed(seed as u64)))
+    })
+    .help("Makes the random numbers of this stage and partition repeatable; call it in a variable's initial value.")
+    .examples(&[("Srandom(7) + Random() = Srandom(7) + Random()", "true")]),
+];
+
+fn volatile(form: Form) -> Vec<Form> {
+    vec![form.purity(Purity::Volatile)]
+}
+
+/// A number that DataStage passes to a function that is declared on integers. A fraction that is lost is counted.
+trait Whole: Copy {
+    fn whole(self, call: Call) -> Result<i64, Fault>;
+}
+
+impl Whole for i64 {
+    #[inline]
+    fn whole(self, _: Call) -> Result<i64, Fault> {
+        Ok(self)
+    }
+}
+
+impl Whole for f64 {
+    fn whole(self, call: Call) -> Result<i64, Fault> {
+        let whole = truncated(self, call)?;
+        if whole as f64 != self {
+            call.bent("cut", &|| format!("{self} is taken as {whole} by a function of whole numbers"));
+        }
+        Ok(whole)
+    }
+}
+
+impl Whole for Decimal {
+    fn whole(self, call: Call) -> Result<i64, Fault> {
+        let whole = self.rescale(0, to_integer(call)).and_then(|whole| i64::try_from(whole.unscaled).ok());
+        let whole = whole.ok_or_else(|| out_of_range(call))?;
+        if self.compare(Decimal::new(whole.into(), 0)).is_ne() {
+            call.bent("cut", &|| format!("{self} is taken as {whole} by a function of whole numbers"));
+        }
+        Ok(whole)
+    }
+}
+
+#[inline]
+fn whole_abs<N: Whole>(number: N, call: Call) -> Result<i64, Fault> {
+    number.whole(call)?.checked_abs().ok_or_else(|| out_of_range(call))
+}
+
+fn decimal_abs() -> Form {
+    scalar(|number: Decimal| Decimal::new(number.unscaled.abs(), number.scale)).returns(common_decimal)
+}
+
+fn on_whole_pairs(operate: impl Fn(i64, i64, Call) -> Result<i64, Fault> + Copy + 'static) -> Vec<Form> {
+    vec![
+        scalar(move |left: i64, right: i64, call: Call| operate(left, right, call)),
+        scalar(move |left: Decimal, right: Decimal, call: Call| operate(left.whole(call)?, right.whole(call)?, call))
+            .when(classic),
+        scalar(move |left: f64, right: f64, call: Call| operate(left.whole(call)?, right.whole(call)?, call))
+            .when(classic),
+    ]
+}
+
+/// The digits before and after the point of a decimal argument. A constant has only those that it needs.
+fn digits(site: &Site, argument: usize) -> (u8, u8) {
+    let (precision, scale) = site.arguments[argument].exact_digits().unwrap_or((MAX_DECIMAL_DIGITS, 10));
+    let constant = site.constants[argument].as_ref().and_then(|value| value.unscaled());
+    let constant = constant.filter(|_| site.arguments[argument].is_integer());
+    (constant.map_or(precision, |value| Decimal::new(value, 0).digits()) - scale, scale)
+}
+
+/// The decimal type that holds every argument.
+fn common_decimal(site: &Site) -> Result<Type> {
+    let all = (0..site.arguments.len()).map(|argument| digits(site, argument));
+    let (whole, scale) = all.fold((0, 0), |(whole, scale), next| (next.0.max(whole), next.1.max(scale)));
+    Ok(Type::Decimal { precision: (whole + scale).clamp(1, MAX_DECIMAL_DIGITS), scale })
+}
+
+/// `adjust` is given a float and its whole part.
+fn to_whole(rounding: Rounding, adjust: impl Fn(f64, i64) -> i64 + 'static) -> Vec<Form> {
+    let decimal = move |number: Decimal, call: Call| number.rescale(0, rounding).ok_or_else(|| out_of_range(call));
+    let result = |site: &Site| {
+        let is_narrow = digits(site, 0).0 <= MAX_NARROW_DECIMAL_DIGITS || classic(site.runtime.table());
+        Ok(if is_narrow { Type::Int64 } else { Type::Decimal { precision: MAX_DECIMAL_DIGITS, scale: 0 } })
+    };
+    vec![
+        scalar(|number: i64| number),
+        scalar(decimal).returns(result),
+        scalar(move |number: f64, call: Call| truncated(number, call).map(|whole| adjust(number, whole))),
+    ]
+}
+
+#[inline]
+fn nonzero<N: Default + PartialEq>(divisor: N) -> Result<N, Fault> {
+    if divisor == N::default() { Err(Fault::row("division by zero")) } else { Ok(divisor) }
+}
+
+fn quotient(dividend: Decimal, divisor: Decimal, call: Call) -> Result<Decimal, Fault> {
+    nonzero(divisor.unscaled)?;
+    dividend.over(divisor, 0, Rounding::TruncZero).ok_or_else(|| out_of_range(call))
+}
+
+fn remainder(dividend: Decimal, divisor: Decimal, call: Call) -> Result<Decimal, Fault> {
+    let scale = scale_of(call.result);
+    let [dividend, divisor] = [dividend, divisor].map(|side| side.rescale(scale, Rounding::TruncZero));
+    let (dividend, divisor) = dividend.zip(divisor).ok_or_else(|| out_of_range(call))?;
+    Ok(Decimal::new(dividend.unscaled % nonzero(divisor.unscaled)?, scale))
+}
+
+#[inline]
+fn finite(result: f64, call: Call) -> Result<f64, Fault> {
+    if result.is_finite() || call.table().bends_values { Ok(result) } else { Err(not_finite(result)) }
+}
+
+#[cold]
+fn not_finite(result: f64) -> Fault {
+    Fault::row(if result.is_nan() { "the result is not a number" } else { "the result is infinite" })
+}
+
+fn real(function: impl Fn(f64) -> f64 + 'static) -> Vec<Form> {
+    vec![scalar(move |x: f64, call: Call| finite(function(x), call))]
+}
+
+fn real_pair(function: impl Fn(f64, f64) -> f64 + 'static) -> Form {
+    scalar(move |x: f64, y: f64, call: Call| finite(function(x, y), call))
+}
+
+#[inline]
+fn ldexp(mantissa: f64, exponent: i64, call: Call) -> Result<f64, Fault> {
+    // In three steps, since the power alone may be out of range where the product is not.
+    let power = |exponent: i64| f64::from_bits(((1023 + exponent) as u64) << 52);
+    let exponent = exponent.clamp(-3000, 3000);
+    finite(mantissa * power(exponent / 3) * power(exponent / 3) * power(exponent - exponent / 3 * 2), call)
+}

@@ -1,0 +1,240 @@
+//! Raw bytes, character sets, transfer encodings, digests and encryption.
+
+use std::borrow::Cow;
+
+use aes_gcm_siv::aead::{Aead, KeyInit};
+use aes_gcm_siv::{Aes256GcmSiv, Nonce};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use md5::Md5;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use sha2::{Digest, Sha256};
+
+use crate::adapter::{Call, Fault, Form, Function, Prepare, Prepared, Purity, scalar, writer};
+
+/// For a function of bytes: text is its UTF-8, and so is anything else once it is written as text.
+macro_rules! of_bytes {
+    (|$out:ident: $sink:ty, $bytes:ident| $body:expr) => {
+        [
+            writer(|$out: &mut $sink, text: &str| {
+                let $bytes = text.as_bytes();
+                $body
+            }),
+            writer(|$out: &mut $sink, $bytes: &[u8]| $body),
+        ]
+        .map(Form::text)
+        .into()
+    };
+}
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::new("StringToRaw(text, [encoding])", || vec![scalar(str::as_bytes), writer(encode)])
+        .help("The text's bytes, in UTF-8 or an encoding such as `ISO-8859-1`, `windows-1252` or `Shift_JIS`.")
+        .examples(&[("StringToRaw('é')", "\\xc3\\xa9"), ("StringToRaw('é', 'ISO-8859-1')", "\\xe9")]),
+    Function::new("RawToString(bytes, [encoding])", || vec![scalar(decode)])
+        .help("The text that the bytes spell in that encoding, by default UTF-8.")
+        .examples(&[("RawToString(StringToRaw('日本', 'Shift_JIS'), 'Shift_JIS')", "日本")]),
+    Function::new("StringToUstring(text, [encoding])", || vec![scalar(unchanged), scalar(decode)])
+        .aliases(&["UstringToString"])
+        .help("The same text, since every string is Unicode. Raw bytes are decoded as by `RawToString`.")
+        .examples(&[("StringToUstring('11052009')", "11052009")]),
+    Function::new("RawLength(bytes)", || vec![scalar(|bytes: &[u8]| bytes.len() as i32)])
+        .help("How many bytes there are.")
+        .examples(&[("RawLength(StringToRaw('é'))", "2")]),
+    Function::new("RawNumAt(bytes, index)", || {
+        vec![scalar(|bytes: &[u8], index: i64| bytes.get(index as usize).map_or(0, |&byte| i32::from(byte)))]
+    })
+    .help("The byte at `index`, counted from 0, or 0 if there is none.")
+    .examples(&[("RawNumAt(StringToRaw('hello'), 0)", "104")]),
+    Function::new("Ebcdic(text)", || recoded(&TO_EBCDIC))
+        .help("Replaces each character up to `Char(255)` with the one whose code is its byte in EBCDIC code page 037.")
+        .examples(&[("Seq(Ebcdic('A'))", "193")]),
+    Function::new("Ascii(text)", || recoded(&FROM_EBCDIC))
+        .help("The reverse. It also takes raw bytes.")
+        .examples(&[("Ascii(Ebcdic('Tutti!'))", "Tutti!")]),
+    Function::new("StringToBase64(text)", || of_bytes!(|out: Vec<u8>, bytes| to_base64(out, bytes)))
+        .help("The Base64 of text or raw bytes.")
+        .examples(&[("StringToBase64('Hello world')", "SGVsbG8gd29ybGQ=")]),
+    Function::new("Base64ToString(text)", || vec![writer(from_base64).text()])
+        .help("The text that Base64 stands for.")
+        .examples(&[("Base64ToString('SGVsbG8gd29ybGQ=')", "Hello world")]),
+    Function::new("IsBase64(text)", || vec![scalar(|text: &str| BASE64_STANDARD.decode(text).is_ok())])
+        .help("Whether the text is Base64, with its padding.")
+        .examples(&[("IsBase64('SGk=')", "true"), ("IsBase64('SGk')", "false")]),
+    Function::new("UrlEncode(text)", || {
+        vec![writer(|out: &mut String, text: &str| out.extend(utf8_percent_encode(text, RESERVED)))]
+    })
+    .help("Writes every byte but letters, digits and `-._~` as `%XX`.")
+    .examples(&[("UrlEncode('a b&é')", "a%20b%26%C3%A9")]),
+    Function::new("UrlDecode(text)", || vec![writer(url_decode).text()])
+        .help("The reverse. A `+` is left alone.")
+        .examples(&[("UrlDecode('Address%3DHampshire,United%20Kingdom')", "Address=Hampshire,United Kingdom")]),
+    Function::new("MD5(text)", || of_bytes!(|out: Vec<u8>, bytes| to_hex(out, &Md5::digest(bytes))))
+        .aliases(&["StringToMD5"])
+        .help("The MD5 digest of text or raw bytes, in hexadecimal.")
+        .examples(&[("MD5('abc')", "900150983cd24fb0d6963f7d28e17f72")]),
+    Function::new("SHA256(text)", || of_bytes!(|out: Vec<u8>, bytes| to_hex(out, &Sha256::digest(bytes))))
+        .help("The SHA-256 digest, likewise.")
+        .examples(&[("Left(SHA256('abc'), 16)", "ba7816bf8f01cfea")]),
+    Function::new("CRC32(text)", || {
+        vec![scalar(|text: &str| crc32fast::hash(text.as_bytes())), scalar(crc32fast::hash)]
+    })
+    .aliases(&["ChecksumCRC32"])
+    .help("The CRC-32 of text or raw bytes, as zip computes it.")
+    .examples(&[("CRC32('123456789')", "3421780262")]),
+    Function::new("EncryptString(text, key)", || vec![writer(encrypt).text().secret().purity(Purity::Volatile)])
+        .help("Encrypts with AES-256-GCM-SIV and a key of 32 bytes. The result is Base64, and differs at each call.")
+        .examples(&[("Len(EncryptString('secret', Str('k', 32)))", "48")]),
+    Function::new("DecryptString(text, key)", || vec![writer(decrypt).text().secret()])
+        .help("The reverse. It cannot read what DataStage encrypted.")
+        .examples(&[("DecryptString(EncryptString('secret', Str('k', 32)), Str('k', 32))", "secret")]),
+];
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const NONCE_BYTES: usize = 12;
+
+/// Code page 037 for each character of ISO 8859-1.
+const TO_EBCDIC: [u8; 256] = *b"\
+    \x00\x01\x02\x03\x37\x2D\x2E\x2F\x16\x05\x25\x0B\x0C\x0D\x0E\x0F\
+    \x10\x11\x12\x13\x3C\x3D\x32\x26\x18\x19\x3F\x27\x1C\x1D\x1E\x1F\
+    \x40\x5A\x7F\x7B\x5B\x6C\x50\x7D\x4D\x5D\x5C\x4E\x6B\x60\x4B\x61\
+    \xF0\xF1\xF2\xF3\xF4\xF5\xF6\xF7\xF8\xF9\x7A\x5E\x4C\x7E\x6E\x6F\
+    \x7C\xC1\xC2\xC3\xC4\xC5\xC6\xC7\xC8\xC9\xD1\xD2\xD3\xD4\xD5\xD6\
+    \xD7\xD8\xD9\xE2\xE3\xE4\xE5\xE6\xE7\xE8\xE9\xBA\xE0\xBB\xB0\x6D\
+    \x79\x81\x82\x83\x84\x85\x86\x87\x88\x89\x91\x92\x93\x94\x95\x96\
+    \x97\x98\x99\xA2\xA3\xA4\xA5\xA6\xA7\xA8\xA9\xC0\x4F\xD0\xA1\x07\
+    \x20\x21\x22\x23\x24\x15\x06\x17\x28\x29\x2A\x2B\x2C\x09\x0A\x1B\
+    \x30\x31\x1A\x33\x34\x35\x36\x08\x38\x39\x3A\x3B\x04\x14\x3E\xFF\
+    \x41\xAA\x4A\xB1\x9F\xB2\x6A\xB5\xBD\xB4\x9A\x8A\x5F\xCA\xAF\xBC\
+    \x90\x8F\xEA\xFA\xBE\xA0\xB6\xB3\x9D\xDA\x9B\x8B\xB7\xB8\xB9\xAB\
+    \x64\x65\x62\x66\x63\x67\x9E\x68\x74\x71\x72\x73\x78\x75\x76\x77\
+    \xAC\x69\xED\xEE\xEB\xEF\xEC\xBF\x80\xFD\xFE\xFB\xFC\xAD\xAE\x59\
+    \x44\x45\x42\x46\x43\x47\x9C\x48\x54\x51\x52\x53\x58\x55\x56\x57\
+    \x8C\x49\xCD\xCE\xCB\xCF\xCC\xE1\x70\xDD\xDE\xDB\xDC\x8D\x8E\xDF";
+
+const FROM_EBCDIC: [u8; 256] = {
+    let (mut table, mut code) = ([0; 256], 0);
+    while code < table.len() {
+        table[TO_EBCDIC[code] as usize] = code as u8;
+        code += 1;
+    }
+    table
+};
+
+fn recoded(table: &'static [u8; 256]) -> Vec<Form> {
+    let recode = |byte: u8| char::from(table[usize::from(byte)]);
+    let of_text = move |out: &mut String, text: &str| {
+        text.chars().try_for_each(|c| u8::try_from(c).map(|byte| out.push(recode(byte)))).map_err(|_| lacks_character())
+    };
+    vec![writer(of_text), writer(move |out: &mut String, bytes: &[u8]| out.extend(bytes.iter().copied().map(recode)))]
+}
+
+fn lacks_character() -> Fault {
+    Fault::invalid("the text has a character that the encoding lacks")
+}
+
+/// `None` is ISO 8859-1, which the library would take for windows-1252, as browsers do.
+struct Encoding(Option<&'static encoding_rs::Encoding>);
+
+impl Prepare for Encoding {
+    fn prepare(text: &str, _: Call) -> Result<Self, Fault> {
+        let found = encoding_rs::Encoding::for_label_no_replacement(text.as_bytes());
+        let found = found.ok_or_else(|| Fault::row("the encoding must be a name such as UTF-8 or windows-1252"))?;
+        Ok(Self(Some(found).filter(|&found| found != encoding_rs::WINDOWS_1252 || text.contains("1252"))))
+    }
+}
+
+fn unchanged<'a>(text: &'a str, _: Option<&str>) -> &'a str {
+    text
+}
+
+fn encode(out: &mut Vec<u8>, text: &str, encoding: Prepared<Encoding>) -> Result<(), Fault> {
+    match encoding.0 {
+        None => {
+            text.chars().try_for_each(|c| u8::try_from(c).map(|byte| out.push(byte))).map_err(|_| lacks_character())?
+        }
+        Some(encoding) if encoding == encoding_rs::UTF_16LE => {
+            out.extend(text.encode_utf16().flat_map(u16::to_le_bytes))
+        }
+        Some(encoding) if encoding == encoding_rs::UTF_16BE => {
+            out.extend(text.encode_utf16().flat_map(u16::to_be_bytes))
+        }
+        Some(encoding) => match encoding.encode(text) {
+            (bytes, _, false) => out.extend_from_slice(&bytes),
+            _ => return Err(lacks_character()),
+        },
+    }
+    Ok(())
+}
+
+#[inline]
+fn decode(bytes: &[u8], encoding: Option<Prepared<Encoding>>) -> Result<Cow<'_, str>, Fault> {
+    let text = match encoding.map(|encoding| encoding.0) {
+        None => std::str::from_utf8(bytes).ok().map(Cow::from),
+        Some(None) => Some(encoding_rs::mem::decode_latin1(bytes)),
+        Some(Some(encoding)) => encoding.decode_without_bom_handling_and_without_replacement(bytes),
+    };
+    text.ok_or_else(|| Fault::invalid("the bytes are not text in that encoding"))
+}
+
+/// Takes back what `write` appended if it fails, or is not UTF-8.
+#[inline]
+fn as_text(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<(), Fault>) -> Result<(), Fault> {
+    let start = out.len();
+    let is_text = |bytes: &[u8]| bytes.is_ascii() || std::str::from_utf8(bytes).is_ok();
+    let checked = write(out)
+        .and_then(|()| is_text(&out[start..]).then_some(()).ok_or_else(|| Fault::invalid("the result is not UTF-8")));
+    checked.inspect_err(|_| out.truncate(start))
+}
+
+#[inline]
+fn to_base64(out: &mut Vec<u8>, bytes: &[u8]) {
+    let start = out.len();
+    out.resize(start + bytes.len().div_ceil(3) * 4, 0);
+    let length = BASE64_STANDARD.encode_slice(bytes, &mut out[start..]).unwrap_or(0);
+    out.truncate(start + length);
+}
+
+#[inline]
+fn from_base64(out: &mut Vec<u8>, text: &str) -> Result<(), Fault> {
+    as_text(out, |out| BASE64_STANDARD.decode_vec(text, out).map_err(|_| Fault::invalid("the text is not Base64")))
+}
+
+#[inline]
+fn url_decode(out: &mut Vec<u8>, text: &str) -> Result<(), Fault> {
+    as_text(out, |out| {
+        out.extend(percent_decode_str(text));
+        Ok(())
+    })
+}
+
+#[inline]
+fn to_hex(out: &mut Vec<u8>, bytes: &[u8]) {
+    let digit = |value: u8| value + if value < 10 { b'0' } else { b'a' - 10 };
+    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+}
+
+struct Cipher(Aes256GcmSiv);
+
+impl Prepare for Cipher {
+    fn prepare(key: &str, _: Call) -> Result<Self, Fault> {
+        Aes256GcmSiv::new_from_slice(key.as_bytes()).map(Self).map_err(|_| Fault::row("the key must have 32 bytes"))
+    }
+}
+
+fn encrypt(out: &mut Vec<u8>, text: &str, cipher: Prepared<Cipher>) -> Result<(), Fault> {
+    let mut nonce = [0; NONCE_BYTES];
+    getrandom::fill(&mut nonce).map_err(Fault::fatal)?;
+    let sealed = cipher.0.encrypt(&Nonce::from(nonce), text.as_bytes()).map_err(Fault::row)?;
+    to_base64(out, &[&nonce[..], &sealed].concat());
+    Ok(())
+}
+
+fn decrypt(out: &mut Vec<u8>, text: &str, cipher: Prepared<Cipher>) -> Result<(), Fault> {
+    let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
+    let opened = bytes
+        .split_first_chunk::<NONCE_BYTES>()
+        .and_then(|(nonce, sealed)| cipher.0.decrypt(&Nonce::from(*nonce), sealed).ok());
+    let opened = opened.and_then(|bytes| String::from_utf8(bytes).ok());
+    out.extend_from_slice(opened.ok_or_else(|| Fault::row("the text was not encrypted with this key"))?.as_bytes());
+    Ok(())
+}

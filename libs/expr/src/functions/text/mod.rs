@@ -1,0 +1,10 @@
+//! Strings.
+
+pub mod basics;
+pub mod comparing;
+pub mod encodings;
+pub mod fields;
+pub mod masking;
+pub mod patterns;
+pub mod searching;
+pub mod trimming;

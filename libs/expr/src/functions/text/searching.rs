@@ -1,0 +1,240 @@
+//! Finding, counting and replacing parts of strings.
+
+use std::collections::HashMap;
+
+use memchr::memmem::Finder;
+
+use crate::adapter::{Call, Chars, Fault, Function, Prepare, Prepared, room, scalar, writer};
+use crate::functions::support::keep_bytes;
+
+pub const FUNCTIONS: &[Function] = &[
+    Function::new("Contains(text, part)", || {
+        vec![scalar(|text: &str, part: Prepared<Needle>| part.find(text, 0).is_some())]
+    })
+    .help("Whether the part occurs in the text.")
+    .examples(&[("Contains('otter', 'tt')", "true")]),
+    Function::new("StartsWith(text, part)", || {
+        vec![scalar(|text: &str, part: &str| text.as_bytes().get(..part.len()).is_some_and(|start| same(start, part)))]
+    })
+    .help("Whether the text starts with the part.")
+    .examples(&[("StartsWith('racecar', 'race')", "true")]),
+    Function::new("EndsWith(text, part)", || {
+        vec![scalar(|text: &str, part: &str| {
+            text.as_bytes().get(text.len().wrapping_sub(part.len())..).is_some_and(|end| same(end, part))
+        })]
+    })
+    .help("Whether the text ends with the part.")
+    .examples(&[("EndsWith('frog', 'toad')", "false")]),
+    Function::new("Index(text, part, [occurrence])", || vec![scalar(position::<1>)])
+        .aliases(&["IndexOfSubstring1", "OffsetOfSubstring1"])
+        .help(
+            "Where that occurrence of the part starts, counted from 1, or 0 if there is none. Occurrences may overlap.",
+        )
+        .examples(&[("Index('India', 'nd', 1)", "2"), ("Index('banana', 'ana', 2)", "4")]),
+    Function::new("IndexOfSubstring(text, part, [occurrence])", || vec![scalar(position::<0>)])
+        .aliases(&["OffsetOfSubstring"])
+        .help("The same counted from 0, or -1.")
+        .examples(&[("IndexOfSubstring('India', 'nd', 1)", "1")]),
+    Function::new("Count(text, part, [apart])", || vec![scalar(count)])
+        .help("How often the part occurs. Occurrences may overlap unless `apart` is given and not 0.")
+        .examples(&[("Count('TTTT', 'TT')", "3"), ("Count('TTTT', 'TT', 1)", "2")]),
+    Function::new("Change(text, old, new, [count], [first])", || vec![writer(change).text()])
+        .aliases(&["FindReplace"])
+        .help(
+            "Replaces every occurrence of `old`, or `count` of them from the `first`. An empty `old` changes nothing.",
+        )
+        .examples(&[("Change('A-B-C', '-', ', ')", "A, B, C"), ("Change('a.b.c.d', '.', '-', 1, 2)", "a.b-c.d")]),
+    Function::new("Ereplace(text, old, new, [count], [first])", || {
+        let replace = |out: &mut Vec<u8>,
+                       text: &str,
+                       old: Prepared<Needle>,
+                       new: &str,
+                       count: Option<i64>,
+                       first: Option<i64>| {
+            if old.is_empty() {
+                out.extend_from_slice(new.as_bytes());
+            }
+            change(out, text, old, new, count, first)
+        };
+        vec![writer(replace).text()]
+    })
+    .aliases(&["EEReplace", "EEEReplace"])
+    .help("The same, but an empty `old` puts `new` in front.")
+    .examples(&[("Ereplace('ABC', '', 'ZZZ')", "ZZZABC")]),
+    Function::new("SubstituteString(text, old, new, occurrence, from_end, [unused])", || {
+        vec![writer(substitute).text()]
+    })
+    .help("Replaces one occurrence, counted from the end unless `from_end` is 0; or all, if `occurrence` is 0.")
+    .examples(&[("SubstituteString('a.b.c', '.', '-', 1, 1)", "a.b-c")]),
+    Function::new("Convert(from, to, text)", || vec![writer(convert).text()])
+        .help("Replaces each character of `from` with the one at its place in `to`, or removes it if `to` is shorter.")
+        .examples(&[
+            ("Convert('TI', 'XY', 'NOW IS THE TIME')", "NOW YS XHE XYME"),
+            ("Convert('0123456789', '', 'C343LEAR')", "CLEAR"),
+        ]),
+];
+
+/// Most strings differ in their first byte, which spares the call to compare them.
+#[inline]
+fn same(bytes: &[u8], part: &str) -> bool {
+    bytes.first() == part.as_bytes().first() && bytes == part.as_bytes()
+}
+
+/// Text to search for. Matches are at character boundaries, since both sides are UTF-8.
+pub struct Needle(Finder<'static>);
+
+impl Prepare for Needle {
+    fn prepare(text: &str, _: Call) -> Result<Self, Fault> {
+        Ok(Self(Finder::new(text).into_owned()))
+    }
+}
+
+impl Needle {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.needle().len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn find(&self, text: &str, from: usize) -> Option<usize> {
+        Some(from + self.0.find(text.as_bytes().get(from..)?)?)
+    }
+
+    /// Where it occurs, looking again `step` bytes after each start. An empty needle does not occur.
+    #[inline]
+    fn occurrences(&self, text: &str, step: usize) -> impl Iterator<Item = usize> {
+        let mut from = if self.is_empty() { usize::MAX } else { 0 };
+        std::iter::from_fn(move || self.find(text, from).inspect(|at| from = at + step))
+    }
+
+    /// Occurrences that do not overlap.
+    #[inline]
+    pub fn apart(&self, text: &str) -> impl Iterator<Item = usize> {
+        self.occurrences(text, self.len())
+    }
+
+    #[inline]
+    pub fn count_apart(&self, text: &str) -> usize {
+        match *self.0.needle() {
+            [wanted] => text.bytes().filter(|&byte| byte == wanted).count(),
+            _ => self.apart(text).count(),
+        }
+    }
+}
+
+#[inline]
+fn position<const FIRST: i32>(text: Chars, part: Prepared<Needle>, occurrence: Option<i64>) -> i32 {
+    let found = match occurrence.unwrap_or(1) {
+        1 => part.find(text.text, 0),
+        ..1 => None,
+        occurrence => part.occurrences(text.text, 1).nth(occurrence as usize - 1),
+    };
+    let characters = |at: usize| if text.is_ascii { at } else { text.text[..at].chars().count() };
+    FIRST + found.map_or(-1, |at| characters(at) as i32)
+}
+
+#[inline]
+fn count(text: Chars, part: Prepared<Needle>, apart: Option<i64>) -> i32 {
+    (match part.len() {
+        0 => text.count(),
+        length if length == 1 || apart.unwrap_or(0) != 0 => part.count_apart(text.text),
+        _ => part.occurrences(text.text, 1).count(),
+    }) as i32
+}
+
+/// Replaces the `length` bytes at each of `places`.
+#[inline]
+fn replace(
+    out: &mut Vec<u8>,
+    text: &str,
+    places: impl Iterator<Item = usize>,
+    length: usize,
+    new: &str,
+) -> Result<(), Fault> {
+    let (text, before, mut start) = (text.as_bytes(), out.len(), 0);
+    for at in places {
+        out.extend_from_slice(&text[start..at]);
+        match *new.as_bytes() {
+            [] => {}
+            [byte] => out.push(byte),
+            _ => out.extend_from_slice(new.as_bytes()),
+        }
+        room(out.len() - before)?;
+        start = at + length;
+    }
+    out.extend_from_slice(&text[start..]);
+    Ok(())
+}
+
+#[inline]
+fn change(
+    out: &mut Vec<u8>,
+    text: &str,
+    old: Prepared<Needle>,
+    new: &str,
+    count: Option<i64>,
+    first: Option<i64>,
+) -> Result<(), Fault> {
+    let count = count.filter(|count| *count > 0).map_or(usize::MAX, |count| count as usize);
+    let skipped = first.map_or(0, |first| first.max(1) as usize - 1);
+    replace(out, text, old.apart(text).skip(skipped).take(count), old.len(), new)
+}
+
+fn substitute(
+    out: &mut Vec<u8>,
+    text: &str,
+    old: Prepared<Needle>,
+    new: &str,
+    occurrence: i64,
+    from_end: i64,
+    _: Option<i64>,
+) -> Result<(), Fault> {
+    let index = match occurrence {
+        ..1 => return change(out, text, old, new, None, None),
+        _ if from_end == 0 => Some(occurrence as usize - 1),
+        _ => old.count_apart(text).checked_sub(occurrence as usize),
+    };
+    replace(out, text, index.and_then(|index| old.apart(text).nth(index)).into_iter(), old.len(), new)
+}
+
+/// A list of characters, and the first place of each in it.
+struct Places {
+    ascii: [u32; 128],
+    others: HashMap<char, u32>,
+}
+
+const ABSENT: u32 = u32::MAX;
+
+impl Prepare for Places {
+    fn prepare(text: &str, _: Call) -> Result<Self, Fault> {
+        let mut places = Self { ascii: [ABSENT; 128], others: HashMap::new() };
+        for (place, c) in (0..).zip(text.chars()) {
+            let first = places.ascii.get_mut(c as usize).unwrap_or_else(|| places.others.entry(c).or_insert(ABSENT));
+            *first = place.min(*first);
+        }
+        Ok(places)
+    }
+}
+
+#[inline]
+fn convert(out: &mut Vec<u8>, from: Prepared<Places>, to: Chars, text: Chars) {
+    if text.is_ascii && to.is_ascii {
+        let (places, to) = (&from.ascii, to.text.as_bytes());
+        return keep_bytes(out, text.text.as_bytes(), |byte| {
+            let place = places[usize::from(byte & 0x7F)];
+            let partner = to.get(place as usize);
+            (*partner.unwrap_or(&byte), (place == ABSENT) | partner.is_some())
+        });
+    }
+    let to: Vec<char> = to.text.chars().collect();
+    let partner = |c: char| match from.ascii.get(c as usize).or_else(|| from.others.get(&c)) {
+        None | Some(&ABSENT) => Some(c),
+        Some(&place) => to.get(place as usize).copied(),
+    };
+    out.extend_from_slice(text.text.chars().filter_map(partner).collect::<String>().as_bytes());
+}

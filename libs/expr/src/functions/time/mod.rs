@@ -1,0 +1,8 @@
+//! Dates, times and timestamps.
+
+pub mod calendar;
+pub mod clock;
+pub mod dates;
+pub mod formats;
+pub mod layout;
+pub mod times;
