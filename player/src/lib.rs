@@ -1,1 +1,135 @@
-//! Runs operators and exchanges rows with other players.
+//! A player runs one partition of some steps, and exchanges their rows with other players.
+//!
+//! It has two threads. The driver computes, and sleeps only when no operator can move. The I/O thread carries bytes to
+//! and from the section leader and the other players, and wakes the driver.
+
+mod channel;
+mod driver;
+mod exchange;
+mod flight;
+mod wiring;
+
+use std::convert::Infallible;
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::net::UnixStream;
+use tokio::net::unix::OwnedWriteHalf;
+use tokio::sync::mpsc;
+use tutti_proto::instruction::Kind as Told;
+use tutti_proto::report::Kind;
+use tutti_proto::{Counts, Instruction, Report, Secret, read_frame, write_frame};
+use tutti_record::{Error, IoContext, Result};
+use tutti_score::Score;
+
+const HEARTBEAT: Duration = Duration::from_millis(200);
+
+/// The way up to the conductor, from either thread.
+#[derive(Clone)]
+struct Upward {
+    reports: mpsc::UnboundedSender<Kind>,
+    counts: Arc<Mutex<Counts>>,
+}
+
+impl Upward {
+    /// If nobody listens, the process is about to end.
+    fn send(&self, report: Kind) {
+        let _ = self.reports.send(report);
+    }
+
+    fn fail(&self, error: &Error) {
+        self.send(error.into());
+    }
+
+    fn counts(&self) -> std::sync::MutexGuard<'_, Counts> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Plays the part that the section leader describes on standard input, and returns when that closes.
+///
+/// A player that has finished or failed stays until then, so that its peers never see a connection break first.
+pub fn play() -> Result<()> {
+    let runtime = tutti_proto::runtime()?;
+    runtime.block_on(async {
+        let socket = std::io::stdin().as_fd().try_clone_to_owned().map(std::os::unix::net::UnixStream::from);
+        let socket = socket.and_then(|socket| socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)));
+        let (mut from_leader, mut to_leader) = socket.cannot(|| "reach the section leader")?.into_split();
+        let (reports, to_send) = mpsc::unbounded_channel();
+        let upward = Upward { reports, counts: Arc::default() };
+        let follow = async {
+            let mut prepared = None;
+            while let Ok(Instruction { kind: Some(told) }) = read_frame(&mut from_leader).await {
+                let followed = match (told, prepared.take()) {
+                    (Told::Start(start), _) => prepare(&start, &upward).map(|ready| prepared = Some(ready)),
+                    (Told::Connect(connect), Some(prepared)) => begin(prepared, connect.addresses, &upward),
+                    (Told::Connect(_), None) => Ok(()),
+                };
+                followed.unwrap_or_else(|error| upward.fail(&error));
+            }
+        };
+        tokio::select! {
+            () = follow => Ok(()),
+            _ = report(&mut to_leader, to_send, &upward) => Ok(()),
+        }
+    })
+}
+
+async fn report(
+    to_leader: &mut OwnedWriteHalf,
+    mut reports: mpsc::UnboundedReceiver<Kind>,
+    upward: &Upward,
+) -> std::io::Result<Infallible> {
+    let mut heartbeat = tokio::time::interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
+    heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    loop {
+        let kind = tokio::select! {
+            Some(kind) = reports.recv() => kind,
+            _ = heartbeat.tick() => Kind::Counts(upward.counts().clone()),
+        };
+        // The section leader knows which player this is.
+        write_frame(to_leader, &Report::new(0, kind)).await?;
+    }
+}
+
+struct Prepared {
+    score: Arc<Score>,
+    player: usize,
+    secret: Secret,
+    incoming: tonic::transport::server::TcpIncoming,
+}
+
+fn prepare(start: &tutti_proto::Start, upward: &Upward) -> Result<Prepared> {
+    let score = Score::decode(&start.score)?;
+    let player = start.parts.first().map(|part| part.player as usize).filter(|&player| player < score.players.len());
+    let player = player.ok_or_else(|| Error::internal("a player was given no part"))?;
+    let (secret, (incoming, address)) = (Secret::new(&start.secret)?, tutti_proto::listen()?);
+    upward.send(Kind::Ready(address));
+    Ok(Prepared { score: Arc::new(score), player, secret, incoming })
+}
+
+fn begin(prepared: Prepared, addresses: Vec<String>, upward: &Upward) -> Result<()> {
+    let (io, upward) = (tokio::runtime::Handle::current(), upward.clone());
+    let drive = move || {
+        let Prepared { score, player, secret, incoming } = prepared;
+        let network = flight::Network::new(score.clone(), addresses, secret, io, upward.clone());
+        let driven = wiring::wire(&score, player, network, incoming, upward.clone()).and_then(|mut driver| {
+            let result = driver.run();
+            // After a failure the connections stay open too.
+            std::mem::forget(driver);
+            result
+        });
+        match driven {
+            Ok(()) => upward.send(Kind::Done(upward.counts().clone())),
+            Err(error) => upward.fail(&error),
+        }
+    };
+    // Expressions are evaluated recursively, to a stated depth.
+    std::thread::Builder::new()
+        .name("driver".into())
+        .stack_size(16 << 20)
+        .spawn(drive)
+        .map(drop)
+        .cannot(|| "start a thread")
+}

@@ -1,0 +1,253 @@
+//! Runs a player's operators on one thread, and owns their back-pressure, counts and timing.
+//!
+//! The last operator that can move always goes first, so a batch is carried to the end of the player while it is still
+//! in cache, and queues stay nearly empty. Only when nothing can move do buffered channels take in what their consumers
+//! refuse. That is enough to break every deadlock, since each has such a refusal in it, and it spills no sooner than
+//! it must.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use tutti_proto::Log;
+use tutti_proto::report::Kind;
+use tutti_record::batch::Projection;
+use tutti_record::spill::Scratch;
+use tutti_record::{Error, Result};
+use tutti_score::Score;
+use tutti_stages::{Effect, Operator, Out, Severity, Want};
+
+use crate::Upward;
+use crate::channel::{Channel, Item};
+use crate::flight::{Network, PeerMessage, Topic};
+
+pub struct Task {
+    /// `None` once it has finished.
+    pub operator: Option<Box<dyn Operator>>,
+    /// The step that its time and errors belong to, and that step's place in the player's counts.
+    pub step: usize,
+    pub counted_at: usize,
+    /// Whether this is the step's own operator, rather than a partitioner or collector.
+    pub is_step: bool,
+    /// The channel of each input, until it ends.
+    pub inputs: Vec<Option<usize>>,
+    /// The input to try first, so that none is starved.
+    pub next_input: usize,
+    pub outputs: Vec<Vec<Outlet>>,
+    pub topic: Topic,
+    pub partition: usize,
+    /// The player of each of its partitions.
+    pub peers: Vec<usize>,
+}
+
+pub struct Outlet {
+    channel: usize,
+    ordered: bool,
+    /// From the schema that the operator last used to that of the channel.
+    projection: Option<(SchemaRef, Projection)>,
+}
+
+impl Outlet {
+    pub fn new(channel: usize, ordered: bool) -> Self {
+        Self { channel, ordered, projection: None }
+    }
+
+    fn send(&mut self, batch: &RecordBatch, channel: &mut Channel) -> Result<()> {
+        let schema = batch.schema_ref();
+        let projection = match self.projection.take().filter(|(known, _)| Arc::ptr_eq(known, schema) || known == schema)
+        {
+            Some(known) => known,
+            None => {
+                let positions: std::collections::HashMap<&str, usize> =
+                    schema.fields().iter().map(|field| field.name().as_str()).zip(0..).collect();
+                let position = |name| {
+                    positions
+                        .get(name)
+                        .copied()
+                        .ok_or_else(|| Error::internal(format!("column `{name}` was not produced")))
+                };
+                (
+                    schema.clone(),
+                    Projection::of(channel.schema.names().map(position).collect::<Result<_>>()?, &channel.schema),
+                )
+            }
+        };
+        channel.send(Item::Rows(self.projection.insert(projection).1.apply(batch)?))
+    }
+}
+
+pub struct Driver {
+    pub score: Arc<Score>,
+    pub player: usize,
+    /// Each comes after those that feed it.
+    pub tasks: Vec<Task>,
+    pub channels: Vec<Channel>,
+    /// By place in the counts: the scratch space of the step, and of its links.
+    pub scratches: Vec<[Scratch; 2]>,
+    pub network: Network,
+    pub upward: Upward,
+    pub out: Out,
+}
+
+/// What an operator is called for.
+enum Call {
+    Take(usize, Item),
+    Work,
+    Hear(PeerMessage),
+}
+
+impl Driver {
+    pub fn run(&mut self) -> Result<()> {
+        while self.tasks.iter().any(|task| task.operator.is_some()) {
+            while let Some(message) = self.network.hear() {
+                let task = self.tasks.iter().position(|task| task.topic == message.topic);
+                let task = task.ok_or_else(|| Error::internal("a message came for an operator that is not here"))?;
+                self.call(task, Call::Hear(message)).map_err(|error| self.blame(task, error))?;
+            }
+            if !self.for_some_task(Self::advance)? && !self.for_some_task(Self::absorb_refused)? {
+                std::thread::park();
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries the tasks from last to first, until one moves.
+    fn for_some_task(&mut self, attempt: fn(&mut Self, usize) -> Result<bool>) -> Result<bool> {
+        for task in (0..self.tasks.len()).rev() {
+            if attempt(self, task).map_err(|error| self.blame(task, error))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn blame(&self, task: usize, error: Error) -> Error {
+        error.in_stage(&self.score.stage_of(self.tasks[task].step).name)
+    }
+
+    fn advance(&mut self, number: usize) -> Result<bool> {
+        let task = &mut self.tasks[number];
+        let Some(want) = task.operator.as_ref().map(|operator| operator.wants()) else { return Ok(false) };
+        if want == Want::Any && task.inputs.iter().all(Option::is_none) {
+            task.operator = None;
+            task.outputs.iter().flatten().try_for_each(|outlet| self.channels[outlet.channel].send(Item::End))?;
+            return Ok(true);
+        }
+        if !task.outputs.iter().flatten().all(|outlet| self.channels[outlet.channel].has_room()) {
+            return Ok(false);
+        }
+        let (first, count) = match want {
+            Want::Work => return self.call(number, Call::Work).map(|()| true),
+            Want::Peers => return Ok(false),
+            Want::Input(input) if task.inputs[input].is_none() => {
+                return Err(Error::internal("an ended input is wanted"));
+            }
+            Want::Input(input) => (input, 1),
+            Want::Any => (task.next_input, task.inputs.len()),
+        };
+        for input in (first..first + count).map(|input| input % task.inputs.len()) {
+            if let Some(item) =
+                task.inputs[input].map(|channel| self.channels[channel].receive()).transpose()?.flatten()
+            {
+                task.next_input = input + 1;
+                return self.call(number, Call::Take(input, item)).map(|()| true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn absorb_refused(&mut self, number: usize) -> Result<bool> {
+        let task = &self.tasks[number];
+        let Some(Want::Input(wanted)) = task.operator.as_ref().map(|operator| operator.wants()) else {
+            return Ok(false);
+        };
+        // A consumer that is only held up by its own outputs is back-pressure, not a deadlock.
+        if !task.outputs.iter().flatten().all(|outlet| self.channels[outlet.channel].has_room()) {
+            return Ok(false);
+        }
+        let mut absorbed = false;
+        for &channel in task.inputs.iter().flatten().filter(|&&channel| Some(channel) != task.inputs[wanted]) {
+            absorbed |= self.channels[channel].absorb()?;
+        }
+        Ok(absorbed)
+    }
+
+    fn call(&mut self, number: usize, call: Call) -> Result<()> {
+        let (task, out, started) = (&mut self.tasks[number], &mut self.out, Instant::now());
+        let operator = task.operator.as_mut().ok_or_else(|| Error::internal("a finished operator was called"))?;
+        let mut taken = None;
+        match call {
+            Call::Take(input, Item::Rows(batch)) => {
+                taken = Some((input, batch.num_rows() as u64));
+                operator.push(input, batch, out)?;
+            }
+            Call::Take(input, Item::EndBlock) => operator.end_block(input, out)?,
+            Call::Take(input, Item::End) => {
+                task.inputs[input] = None;
+                operator.end_input(input, out)?;
+            }
+            Call::Work => operator.work(out)?,
+            Call::Hear(message) => operator.hear(message.from, &message.bytes, out)?,
+        }
+
+        let (mut effects, tally) = (std::mem::take(&mut out.effects), std::mem::take(&mut out.tally));
+        let given: Vec<(usize, usize)> = effects.iter().filter_map(rows_given).collect();
+        effects.drain(..).try_for_each(|effect| self.carry_out(number, effect))?;
+        self.out.effects = effects;
+
+        let (task, mut counts) = (&self.tasks[number], self.upward.counts());
+        let counts = &mut counts.steps[task.counted_at];
+        counts.busy_nanoseconds += started.elapsed().as_nanos() as u64;
+        counts.spilled_bytes = self.scratches[task.counted_at].iter().map(Scratch::bytes_spilled).sum();
+        if task.is_step {
+            taken.inspect(|&(input, rows)| counts.inputs[input] += rows);
+            given.into_iter().for_each(|(port, rows)| counts.outputs[port] += rows as u64);
+            counts.read += tally.read;
+            counts.written += tally.written;
+            counts.filtered += tally.filtered;
+        }
+        Ok(())
+    }
+
+    fn carry_out(&mut self, number: usize, effect: Effect) -> Result<()> {
+        let task = &mut self.tasks[number];
+        match effect {
+            Effect::Rows { port, batch } => {
+                let outlets =
+                    task.outputs.get_mut(port).ok_or_else(|| Error::internal("rows were given to no output"))?;
+                outlets.iter_mut().try_for_each(|outlet| outlet.send(&batch, &mut self.channels[outlet.channel]))?;
+            }
+            Effect::EndBlock { port } => {
+                let ports = task.outputs.iter().enumerate().filter(|&(own, _)| port.is_none_or(|port| port == own));
+                let mut outlets = ports.flat_map(|(_, outlets)| outlets).filter(|outlet| outlet.ordered);
+                outlets.try_for_each(|outlet| self.channels[outlet.channel].send(Item::EndBlock))?;
+            }
+            Effect::Tell { partition, message } => {
+                let message = PeerMessage { topic: task.topic, from: task.partition, bytes: message.into() };
+                match task.peers[partition] {
+                    player if player == self.player => self.network.tell_self(message),
+                    player => self.network.tell(player, message),
+                }
+            }
+            Effect::Log { severity, message } => {
+                self.upward.send(Kind::Log(Log {
+                    step: Some(task.step as u32),
+                    warning: severity == Severity::Warning,
+                    message,
+                }));
+            }
+            Effect::Staged(commit) => {
+                self.upward.send(Kind::Staged(serde_json::to_string(&commit).map_err(Error::internal)?))
+            }
+        }
+        Ok(())
+    }
+}
+
+fn rows_given(effect: &Effect) -> Option<(usize, usize)> {
+    match effect {
+        Effect::Rows { port, batch } => Some((*port, batch.num_rows())),
+        _ => None,
+    }
+}

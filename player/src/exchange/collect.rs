@@ -1,0 +1,163 @@
+//! Making one stream of what several partitions send.
+
+use arrow_array::RecordBatch;
+use tutti_record::{Result, Schema, batch};
+use tutti_score::{Collect, Partition, Route};
+use tutti_stages::sort::Merger;
+use tutti_stages::{Context, Operator, Out, Want};
+
+pub fn collector(route: &Route, context: &Context) -> Result<Box<dyn Operator>> {
+    let (schema, producers, batch_rows) = (&context.inputs[0], context.inputs.len(), context.sizes.batch_rows);
+    let ended = vec![false; producers];
+    Ok(match &route.collect {
+        Collect::Any => Box::new(AsTheyCome),
+        Collect::Blocks if route.partition == Partition::Entire => Box::new(ByBlock { turn: 0, consumers: 1, ended }),
+        Collect::Blocks => {
+            Box::new(ByBlock { turn: context.partition % producers, consumers: context.partitions, ended })
+        }
+        Collect::Ordered => Box::new(ByPartition { turn: 0, producers }),
+        Collect::RoundRobin => Box::new(ByRow { schema: schema.clone(), heads: vec![None; producers], ended }),
+        Collect::SortMerge(keys) => Box::new(ByKey { merger: Merger::new(schema, keys, producers)?, batch_rows }),
+    })
+}
+
+struct AsTheyCome;
+
+impl Operator for AsTheyCome {
+    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        out.rows(0, batch);
+        Ok(())
+    }
+}
+
+/// Takes the blocks that are this consumer's from the producers that hold them. With `entire`, every block is.
+struct ByBlock {
+    turn: usize,
+    consumers: usize,
+    ended: Vec<bool>,
+}
+
+impl ByBlock {
+    /// A producer that has ended has only empty blocks left, and they keep their turns.
+    fn next_block(&mut self, out: &mut Out) {
+        for _ in 0..self.ended.len() {
+            out.end_block();
+            self.turn = (self.turn + self.consumers) % self.ended.len();
+            if !self.ended[self.turn] {
+                return;
+            }
+        }
+    }
+}
+
+impl Operator for ByBlock {
+    fn wants(&self) -> Want {
+        if self.ended[self.turn] { Want::Any } else { Want::Input(self.turn) }
+    }
+
+    fn push(&mut self, input: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        AsTheyCome.push(input, batch, out)
+    }
+
+    fn end_block(&mut self, _: usize, out: &mut Out) -> Result<()> {
+        self.next_block(out);
+        Ok(())
+    }
+
+    fn end_input(&mut self, input: usize, out: &mut Out) -> Result<()> {
+        self.ended[input] = true;
+        if input == self.turn {
+            self.next_block(out);
+        }
+        Ok(())
+    }
+}
+
+struct ByPartition {
+    turn: usize,
+    producers: usize,
+}
+
+impl Operator for ByPartition {
+    fn wants(&self) -> Want {
+        if self.turn < self.producers { Want::Input(self.turn) } else { Want::Any }
+    }
+
+    fn push(&mut self, input: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        AsTheyCome.push(input, batch, out)
+    }
+
+    fn end_input(&mut self, _: usize, _: &mut Out) -> Result<()> {
+        self.turn += 1;
+        Ok(())
+    }
+}
+
+/// One row from each producer in turn, passing over those that have ended.
+struct ByRow {
+    schema: Schema,
+    heads: Vec<Option<RecordBatch>>,
+    ended: Vec<bool>,
+}
+
+impl Operator for ByRow {
+    fn wants(&self) -> Want {
+        match (0..self.heads.len()).find(|&input| self.heads[input].is_none() && !self.ended[input]) {
+            Some(input) => Want::Input(input),
+            None if self.heads.iter().any(Option::is_some) => Want::Work,
+            None => Want::Any,
+        }
+    }
+
+    fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
+        self.heads[input] = Some(batch);
+        Ok(())
+    }
+
+    fn end_input(&mut self, input: usize, _: &mut Out) -> Result<()> {
+        self.ended[input] = true;
+        Ok(())
+    }
+
+    fn work(&mut self, out: &mut Out) -> Result<()> {
+        let batches: Vec<&RecordBatch> = self.heads.iter().flatten().collect();
+        let rounds = batches.iter().map(|batch| batch.num_rows()).min().unwrap_or(0);
+        let picks: Vec<_> = (0..rounds).flat_map(|row| (0..batches.len()).map(move |batch| (batch, row))).collect();
+        out.rows(0, batch::interleave(&self.schema, &batches, &picks)?);
+        for head in &mut self.heads {
+            *head = head
+                .take()
+                .filter(|batch| batch.num_rows() > rounds)
+                .map(|batch| batch.slice(rounds, batch.num_rows() - rounds));
+        }
+        Ok(())
+    }
+}
+
+struct ByKey {
+    merger: Merger,
+    batch_rows: usize,
+}
+
+impl Operator for ByKey {
+    fn wants(&self) -> Want {
+        match self.merger.hungry() {
+            Some(input) => Want::Input(input),
+            None if self.merger.is_finished() => Want::Any,
+            None => Want::Work,
+        }
+    }
+
+    fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
+        self.merger.feed(input, Some(batch))
+    }
+
+    fn end_input(&mut self, input: usize, _: &mut Out) -> Result<()> {
+        self.merger.feed(input, None)
+    }
+
+    fn work(&mut self, out: &mut Out) -> Result<()> {
+        out.rows(0, self.merger.merge(self.batch_rows)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! Arrow Flight between players. A producer makes one `DoPut` call, on a connection of its own, for each partition
+//! that it feeds, so that back-pressure on one never stalls another. One more call to a player carries peer messages.
+
+mod rows;
+mod server;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread::Thread;
+
+use arrow_flight::flight_service_client::FlightServiceClient;
+use arrow_flight::{FlightData, FlightDescriptor};
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::transport::server::TcpIncoming;
+use tutti_proto::{Secret, root_cause};
+use tutti_record::{Error, Result};
+use tutti_score::Score;
+
+pub use rows::{Inbound, Outbound};
+
+use crate::Upward;
+
+/// What a call carries. Its first message says so, as JSON in the descriptor's command.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+enum Lane {
+    Rows { link: usize, producer: usize },
+    Peers,
+}
+
+/// The operator that a peer message is for.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Topic {
+    Step(usize),
+    Partitioner(usize),
+    Collector(usize),
+}
+
+pub struct PeerMessage {
+    pub topic: Topic,
+    pub from: usize,
+    pub bytes: Bytes,
+}
+
+/// Peer messages need no back-pressure: each protocol that uses them waits for answers.
+#[derive(Clone)]
+struct Mailbox {
+    messages: mpsc::UnboundedSender<PeerMessage>,
+    driver: Thread,
+}
+
+impl Mailbox {
+    fn post(&self, message: PeerMessage) {
+        let _ = self.messages.send(message);
+        self.driver.unpark();
+    }
+}
+
+/// The driver's side of the network.
+pub struct Network {
+    score: Arc<Score>,
+    addresses: Vec<String>,
+    secret: Secret,
+    io: Handle,
+    upward: Upward,
+    mailbox: Mailbox,
+    heard: mpsc::UnboundedReceiver<PeerMessage>,
+    expected: HashMap<Lane, server::Expected>,
+    to_peers: HashMap<usize, mpsc::UnboundedSender<FlightData>>,
+}
+
+impl Network {
+    /// Call this on the driver's thread, which is the one that arrivals wake.
+    pub fn new(score: Arc<Score>, addresses: Vec<String>, secret: Secret, io: Handle, upward: Upward) -> Self {
+        let (messages, heard) = mpsc::unbounded_channel();
+        let mailbox = Mailbox { messages, driver: std::thread::current() };
+        Self {
+            score,
+            addresses,
+            secret,
+            io,
+            upward,
+            mailbox,
+            heard,
+            expected: HashMap::new(),
+            to_peers: HashMap::new(),
+        }
+    }
+
+    /// The receiving end for a link's rows from a partition in another player.
+    pub fn expect(&mut self, link: usize, producer: usize, player: usize) -> Inbound {
+        let (sender, inbound) = Inbound::new(&self.score.links[link].schema, self.score.describe_player(player));
+        self.expected.insert(Lane::Rows { link, producer }, sender);
+        inbound
+    }
+
+    /// Starts to accept calls. Those that came early have waited in the listener's backlog.
+    pub fn serve(&mut self, incoming: TcpIncoming) {
+        let receiver = server::Receiver::new(std::mem::take(&mut self.expected), self.mailbox.clone());
+        self.spawn(receiver.serve(incoming, self.secret.clone(), self.score.window_bytes));
+    }
+
+    pub fn connect(&self, link: usize, producer: usize, player: usize) -> Outbound {
+        let (outbound, schema, messages) = Outbound::new(&self.score.links[link].schema, self.mailbox.driver.clone());
+        self.put(player, Lane::Rows { link, producer }, schema, messages);
+        outbound
+    }
+
+    pub fn tell(&mut self, player: usize, message: PeerMessage) {
+        if !self.to_peers.contains_key(&player) {
+            let (sender, messages) = mpsc::unbounded_channel();
+            self.put(player, Lane::Peers, FlightData::new(), UnboundedReceiverStream::new(messages));
+            self.to_peers.insert(player, sender);
+        }
+        let address = serde_json::to_vec(&(message.topic, message.from)).unwrap_or_default();
+        // If the call has broken, its task has said so.
+        let _ = self.to_peers[&player].send(FlightData::new().with_app_metadata(address).with_data_body(message.bytes));
+    }
+
+    pub fn tell_self(&self, message: PeerMessage) {
+        self.mailbox.post(message);
+    }
+
+    pub fn hear(&mut self) -> Option<PeerMessage> {
+        self.heard.try_recv().ok()
+    }
+
+    fn put(&self, player: usize, lane: Lane, first: FlightData, rest: impl Stream<Item = FlightData> + Send + 'static) {
+        let first = first.with_descriptor(FlightDescriptor::new_cmd(serde_json::to_vec(&lane).unwrap_or_default()));
+        let request = self.secret.request(futures::stream::iter([first]).chain(rest));
+        let (address, name) =
+            (self.addresses.get(player).cloned().unwrap_or_default(), self.score.describe_player(player));
+        self.spawn(async move {
+            let lost = |cause: String| Error::disconnected(format!("cannot send to {name}: {cause}"));
+            let channel = tutti_proto::endpoint(&address)?.connect().await.map_err(|cause| lost(root_cause(&cause)))?;
+            let answer = async {
+                FlightServiceClient::new(channel)
+                    .do_put(request)
+                    .await?
+                    .into_inner()
+                    .try_for_each(async |_| Ok(()))
+                    .await
+            };
+            answer.await.map_err(|cause| lost(root_cause(&cause)))
+        });
+    }
+
+    fn spawn(&self, task: impl Future<Output = Result<()>> + Send + 'static) {
+        let upward = self.upward.clone();
+        self.io.spawn(async move { task.await.unwrap_or_else(|error| upward.fail(&error)) });
+    }
+}

@@ -1,0 +1,140 @@
+//! One node's players, from their start to their end. A player's reports always go up before the news of its exit.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::process::{Child, Command};
+use tokio::sync::{mpsc, watch};
+use tonic::Streaming;
+use tutti_proto::instruction::Kind as Told;
+use tutti_proto::report::Kind;
+use tutti_proto::{Instruction, Log, Part, Report, Start, Usage, read_frame, write_frame};
+use tutti_record::Error;
+
+const MAX_LINE_BYTES: u64 = 16 << 10;
+
+pub async fn lead(mut instructions: Streaming<Instruction>, reports: mpsc::Sender<Report>) {
+    // Dropping the sender stops the players.
+    let (_running, stopping) = watch::channel(());
+    let mut players = Vec::new();
+    while let Ok(Some(instruction)) = instructions.message().await {
+        let Some(Told::Start(start)) = &instruction.kind else {
+            for player in &mut players {
+                // A player that cannot be told has died, which its supervisor reports.
+                let _ = write_frame(player, &instruction).await;
+            }
+            continue;
+        };
+        for part in &start.parts {
+            let reporter = Reporter { player: part.player, reports: reports.clone() };
+            match fork(part) {
+                Ok((child, from_player, mut to_player)) => {
+                    tokio::spawn(supervise(child, from_player, reporter, stopping.clone()));
+                    let own = Start { parts: vec![part.clone()], ..start.clone() };
+                    let _ = write_frame(&mut to_player, &Instruction { kind: Some(Told::Start(own)) }).await;
+                    players.push(to_player);
+                }
+                Err(cause) => reporter.send((&Error::failed(format!("cannot start a player: {cause}"))).into()).await,
+            }
+        }
+    }
+}
+
+/// Starts a player whose standard input is one end of a socket pair.
+fn fork(part: &Part) -> io::Result<(Child, OwnedReadHalf, OwnedWriteHalf)> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command
+        .args(["player", "--", &part.label])
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped());
+    let child = command.kill_on_drop(true).spawn()?;
+    ours.set_nonblocking(true)?;
+    let (from_player, to_player) = UnixStream::from_std(ours)?.into_split();
+    Ok((child, from_player, to_player))
+}
+
+struct Reporter {
+    player: u32,
+    reports: mpsc::Sender<Report>,
+}
+
+impl Reporter {
+    /// If the conductor is gone, so are its instructions, and the section is already stopping.
+    async fn send(&self, kind: Kind) {
+        let _ = self.reports.send(Report::new(self.player, kind)).await;
+    }
+}
+
+async fn supervise(
+    mut child: Child,
+    from_player: OwnedReadHalf,
+    reporter: Reporter,
+    mut stopping: watch::Receiver<()>,
+) {
+    let (process_id, printed) = (child.id().unwrap_or_default(), child.stderr.take());
+    let relay =
+        async { tokio::join!(relay_reports(from_player, process_id, &reporter), relay_printed(printed, &reporter)) };
+    let stopped = tokio::select! {
+        biased;
+        _ = stopping.changed() => true,
+        _ = relay => false,
+    };
+    // A player holds nothing that it must put away itself, so it is simply killed.
+    let _ = child.start_kill();
+    let status = child.wait().await;
+    if !stopped {
+        reporter.send(Kind::Exited(status.map_or_else(|cause| format!("was lost: {cause}"), describe))).await;
+    }
+}
+
+async fn relay_reports(from_player: OwnedReadHalf, process_id: u32, reporter: &Reporter) {
+    const SAMPLE_EVERY: Duration = Duration::from_millis(100);
+    let (mut from_player, mut system, mut sampled) = (BufReader::new(from_player), System::new().ok(), None);
+    while let Ok(Report { kind: Some(kind), .. }) = read_frame(&mut from_player).await {
+        let is_due = sampled.is_none_or(|at: std::time::Instant| at.elapsed() >= SAMPLE_EVERY);
+        if let Some(system) = &mut system
+            && (matches!(kind, Kind::Done(_)) || (is_due && matches!(kind, Kind::Counts(_))))
+        {
+            sampled = Some(std::time::Instant::now());
+            reporter.send(Kind::Usage(sample(system, process_id))).await;
+        }
+        reporter.send(kind).await;
+    }
+}
+
+fn sample(system: &mut System, process_id: u32) -> Usage {
+    let (pid, wanted) =
+        (Pid::from_u32(process_id), ProcessRefreshKind::nothing().without_tasks().with_memory().with_cpu());
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
+    let (resident_bytes, cpu_milliseconds) =
+        system.process(pid).map_or((0, 0), |own| (own.memory(), own.accumulated_cpu_time()));
+    Usage { process_id, resident_bytes, cpu_milliseconds }
+}
+
+async fn relay_printed(printed: Option<impl AsyncRead + Unpin>, reporter: &Reporter) {
+    let Some(mut printed) = printed.map(BufReader::new) else { return };
+    let mut line = Vec::new();
+    while (&mut printed).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+        let message = String::from_utf8_lossy(std::mem::take(&mut line).trim_ascii_end()).into_owned();
+        reporter.send(Kind::Log(Log { step: None, warning: true, message })).await;
+    }
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (status.signal(), status.code()) {
+        (Some(9), _) => {
+            "was killed by signal 9 (SIGKILL), which is also how the system ends a process when memory runs out".into()
+        }
+        (Some(_), _) => format!("was killed by {}", status.to_string().replacen(':', "", 1)),
+        (None, code) => format!("exited with status {}", code.unwrap_or_default()),
+    }
+}
