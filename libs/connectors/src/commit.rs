@@ -44,6 +44,18 @@ impl Commit {
         if !self.is_done() {
             self.target.explain(fs::rename(&self.staged, &self.target.path))?;
         }
+        self.sync_name()
+    }
+
+    /// Gives the staged rows a visible name of their own, for when they may not replace the target.
+    pub fn set_aside(&self) -> Result<PathBuf> {
+        let name = self.staged.file_name().unwrap_or_default().to_string_lossy();
+        let kept = self.staged.with_file_name(name.trim_start_matches('.'));
+        self.target.explain(fs::rename(&self.staged, &kept)).map(|()| kept)
+    }
+
+    /// Makes the file's name, staged or final, survive a power cut.
+    pub fn sync_name(&self) -> Result<()> {
         let directory = self.target.path.parent().unwrap_or(&self.target.path);
         self.target.explain(File::open(directory).and_then(|directory| directory.sync_all()))
     }

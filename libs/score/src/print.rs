@@ -41,11 +41,12 @@ impl Score {
         joined([partition, collect].into_iter().flatten())
     }
 
-    fn port_name(&self, port: Port) -> String {
+    /// `stage` or `stage.output`.
+    pub fn output_name(&self, port: Port) -> String {
         let stage = self.stage_of(port.step);
         match stage.outputs.iter().find(|(name, own)| *own == port && !name.is_empty()) {
-            Some((output, _)) => format!("{} {}.{output}", port.step + 1, stage.name),
-            None => format!("{} {}", port.step + 1, stage.name),
+            Some((output, _)) => format!("{}.{output}", stage.name),
+            None => stage.name.clone(),
         }
     }
 
@@ -70,8 +71,9 @@ impl Score {
             };
             writeln!(
                 f,
-                "      from {}: {}{}{buffer}",
-                self.port_name(link.from),
+                "      from {} {}: {}{}{buffer}",
+                link.from.step + 1,
+                self.output_name(link.from),
                 self.describe_route(link),
                 because(&link.reason)
             )?;

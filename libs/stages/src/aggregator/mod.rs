@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::{Column, ColumnSet, Error, MAX_DECIMAL_DIGITS, Result, Schema, Text, Type};
 
+use crate::transformer::Transforming;
 use crate::{Composer, Context, Formula, Input, MAIN, Names, Need, Operator, Shape, Stage, Step, Stream, only};
 use states::State;
 
@@ -92,7 +93,12 @@ impl Stage for Aggregator {
             input.is_grouped_by(&keys) || composer.is_partitioned_by_hand(&input) || composer.partitions() == 1;
         input = composer.arrange(input, if grouped { Need::Grouped(keys.clone()) } else { Need::Rows })?;
         let arguments: Vec<Option<Column>>;
-        (input, arguments) = compute_arguments(input, calls.iter().map(|(_, argument)| argument.as_ref()), composer)?;
+        (input, arguments) = compute_arguments(
+            input,
+            self.columns.keys(),
+            calls.iter().map(|(_, argument)| argument.clone()).collect(),
+            composer,
+        )?;
         let mut plan = Aggregate { keys: keys.clone(), states: Vec::new(), merges: false, results: None };
         let mut results = Vec::new();
         for (((name, call), (function, _)), argument) in self.columns.iter().zip(calls).zip(arguments) {
@@ -113,13 +119,27 @@ impl Stage for Aggregator {
     }
 }
 
-/// The column that holds each argument.
+/// The column that holds each argument. Those that are not plain columns are derived by a step of their own.
 fn compute_arguments<'a>(
-    input: Stream,
-    arguments: impl Iterator<Item = Option<&'a Text>>,
-    _composer: &mut dyn Composer,
+    mut input: Stream,
+    names: impl Iterator<Item = &'a Text>,
+    arguments: Vec<Option<Text>>,
+    composer: &mut dyn Composer,
 ) -> Result<(Stream, Vec<Option<Column>>)> {
-    let columns = arguments.map(|argument| argument.map(|name| input.schema.find(name).cloned()).transpose());
+    let mut derived = Vec::new();
+    let holder = |(name, argument): (&Text, Option<Text>)| match argument? {
+        argument if input.schema.get(&argument).is_some() => Some(argument),
+        expression => {
+            let holder = Text { text: format!("{name} (argument)"), place: name.place.clone() };
+            derived.push((holder.clone(), expression));
+            Some(holder)
+        }
+    };
+    let holders: Vec<Option<Text>> = names.zip(arguments).map(holder).collect();
+    if !derived.is_empty() {
+        input = Transforming::derive("compute the functions' arguments", derived, input, composer)?;
+    }
+    let columns = holders.iter().map(|holder| holder.as_ref().map(|name| input.schema.find(name).cloned()).transpose());
     let columns = columns.collect::<Result<_>>()?;
     Ok((input, columns))
 }

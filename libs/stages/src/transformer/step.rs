@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
-use tutti_expr::transform::{Produced, Program, REJECT_REASON, Spec, Transform, Wanted};
+use tutti_expr::transform::{Derivation, Output, Produced, Program, REJECT_REASON, Source, Spec, Transform, Wanted};
 use tutti_expr::{Environment, Run};
 use tutti_record::spill::SpillQueue;
-use tutti_record::{ColumnSet, Result, Schema};
+use tutti_record::{ColumnSet, Result, Schema, Text};
 
-use crate::{Composer, Context, Operator, Out, REJECTS, Severity, Step, Stream, Want};
+use crate::{Composer, Context, Operator, Out, REJECTS, Severity, Shape, Step, Stream, Want};
 
 pub fn environment(composer: &dyn Composer) -> Environment {
     Environment {
@@ -46,6 +46,32 @@ impl Transforming {
         let (stage, caches_rows) = (composer.stage_name().to_owned(), program.uses_row_cache());
         composer.finish(Self { description, stage, spec, environment, caches_rows }, vec![input], outputs);
         Ok(())
+    }
+
+    /// Adds columns to an arranged input, for another stage's own use. Each is a name and an expression.
+    pub fn derive(
+        description: &str,
+        columns: Vec<(Text, Text)>,
+        input: Stream,
+        composer: &mut dyn Composer,
+    ) -> Result<Stream> {
+        let first = columns.first().map(|(_, expression)| expression.clone()).unwrap_or_default();
+        let derived =
+            columns.into_iter().map(|(name, expression)| Derivation::new(name, Source::Expression(expression)));
+        let columns = input.schema.names().map(|name| Derivation::copy(name.into())).chain(derived).collect();
+        let output = Output { name: Text::default(), condition: None, otherwise: false, columns, abort_after: None };
+        let (spec, environment) =
+            (Spec { input: input.schema.clone(), outputs: vec![output], ..Spec::default() }, environment(composer));
+        let program = Program::compile(spec.clone(), environment.clone(), Run::default())?;
+        if program.observes_order() {
+            return Err(first
+                .error("an expression here cannot look at the order of rows")
+                .help("derive it in a transformer"));
+        }
+        let outputs = vec![input.derived(program.schema(0), |name| program.copy_of(0, name)), Shape::default()];
+        let (description, stage) = (description.to_owned(), composer.stage_name().to_owned());
+        let step = Self { description, stage, spec, environment, caches_rows: false };
+        Ok(composer.add(Box::new(step), vec![input], outputs).swap_remove(0))
     }
 
     fn wanted(&self, port: impl Fn(usize) -> Option<ColumnSet>) -> Wanted {

@@ -1,0 +1,63 @@
+//! The decision at the end of a run whose players all finished.
+
+use tutti_connectors::Commit;
+use tutti_record::{Error, Result};
+use tutti_score::{MaxRejects, Plan, PlannedStage};
+
+use crate::StageReport;
+use crate::journal::Entry;
+use crate::report::Gatherer;
+
+/// Commits every staged target; or only those that hold rejects, if there were too many; or none.
+pub fn settle(plan: &Plan, mut commits: Vec<Commit>, entry: Entry, report: &mut Gatherer) -> Result<()> {
+    let planned = |commit: &Commit| plan.targets.iter().position(|planned| planned.target == commit.target);
+    commits.sort_by_key(planned);
+    if let Err(error) = check(plan, &commits) {
+        return Err(entry.abandon_after(error));
+    }
+    let verdict =
+        plan.score.stages.iter().zip(report.stages()).try_for_each(|(stage, counts)| check_rejects(stage, &counts));
+    if verdict.is_err() {
+        commits.retain(|commit| planned(commit).is_some_and(|target| plan.targets[target].only_rejects));
+    }
+    entry.commit(&commits, &mut report.committed)?;
+    verdict.map_err(|error| {
+        match report.committed.iter().map(|target| target.name.as_str()).collect::<Vec<_>>().join(", ") {
+            kept if kept.is_empty() => error,
+            kept => {
+                let help = format!("the rejects are in {kept}. {}", error.help.clone().unwrap_or_default());
+                error.help(help)
+            }
+        }
+    })
+}
+
+fn check(plan: &Plan, commits: &[Commit]) -> Result<()> {
+    if commits.len() != plan.targets.iter().filter(|planned| !planned.target.immediate).count() {
+        return Err(Error::internal("a target was not staged"));
+    }
+    for (source, stage) in &plan.sources {
+        source.check_unchanged().map_err(|error| error.in_stage(&plan.score.stages[*stage].name))?;
+    }
+    commits.iter().try_for_each(Commit::check)
+}
+
+fn check_rejects(stage: &PlannedStage, counts: &StageReport) -> Result<()> {
+    let StageReport { rejected, rows_in, .. } = *counts;
+    let (message, help) = match stage.max_rejects {
+        MaxRejects::NotAll if rejected > 0 && rejected >= rows_in && counts.rows_out == 0 => (
+            format!("every row was rejected ({rejected} of {rows_in})"),
+            "If that can be right, set `max_rejects: all`",
+        ),
+        MaxRejects::Rows(max) if rejected > max => (
+            format!("{rejected} of {rows_in} rows were rejected, and `max_rejects` is {max}"),
+            "Mend them, or raise the limit",
+        ),
+        MaxRejects::Percent(max) if rejected as f64 * 100.0 > max * rows_in as f64 => (
+            format!("{rejected} of {rows_in} rows were rejected, and `max_rejects` is {max}%"),
+            "Mend them, or raise the limit",
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::failed(message).help(help).in_stage(&stage.name).at(stage.place.clone()))
+}

@@ -1,0 +1,93 @@
+//! From the command line's options to a plan.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use clap::Args;
+use tutti_connectors::LocalCatalogue;
+use tutti_record::{Error, Result};
+use tutti_score::{Arguments, Configuration, Job, Plan, Settings};
+use tutti_stages::Sizes;
+
+use crate::terminal::Sources;
+
+#[derive(Args)]
+pub struct Planning {
+    /// Set a parameter of the job
+    #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    parameters: Vec<(String, String)>,
+    /// The job to take from the file
+    #[arg(long = "job", value_name = "NAME")]
+    job_name: Option<String>,
+    /// The node configuration, in YAML or .apt syntax [default: $APT_CONFIG_FILE]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Use this many nodes on this host [default: one for each core]
+    #[arg(long, value_name = "N", conflicts_with = "config")]
+    nodes: Option<usize>,
+    /// The memory of the whole run on each host, such as 2GB [default: half of what there is]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// Give every operator a process of its own
+    #[arg(long)]
+    no_combine: bool,
+    /// For tests: the most rows in a batch
+    #[arg(long, hide = true)]
+    batch_rows: Option<NonZeroU32>,
+    /// For tests: the bytes of a file that are dealt at a time
+    #[arg(long, hide = true)]
+    block_bytes: Option<NonZeroU32>,
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it as NAME=VALUE")
+}
+
+/// Whether a job is about to run, or only being looked at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Running,
+    Checking,
+}
+
+impl Planning {
+    pub fn load(&self, path: &Path, purpose: Purpose, sources: &mut Sources) -> Result<Job, Vec<Error>> {
+        let arguments = Arguments { values: self.parameters.clone(), checking: purpose == Purpose::Checking };
+        let job = Job::load(sources.read(path).map_err(|error| vec![error])?, &arguments)?;
+        match &self.job_name {
+            Some(name) if *name != job.name => Err(vec![Error::unknown("job", name, [&job.name])]),
+            _ => Ok(job),
+        }
+    }
+
+    pub fn plan(&self, job: &Job, purpose: Purpose, sources: &mut Sources) -> Result<Plan, Vec<Error>> {
+        let configuration = self.configuration(sources).map_err(|error| vec![error])?;
+        let usual = Sizes::default();
+        let or_usual =
+            |given: Option<NonZeroU32>, usual: usize| given.map_or(usual, |given| usual.min(given.get() as usize));
+        let settings = Settings {
+            run: tutti_conductor::new_run(&job.name).map_err(|error| vec![error])?,
+            sizes: Sizes {
+                batch_rows: or_usual(self.batch_rows, usual.batch_rows),
+                block_bytes: or_usual(self.block_bytes, usual.block_bytes),
+                ..usual
+            },
+            memory: self
+                .memory
+                .map_or_else(tutti_conductor::default_memory, |memory| Ok(memory.as_u64()))
+                .map_err(|error| vec![error])?,
+            combine: !self.no_combine,
+            deferring: purpose == Purpose::Checking,
+        };
+        tutti_score::plan(job, &configuration, &LocalCatalogue, &settings)
+    }
+
+    fn configuration(&self, sources: &mut Sources) -> Result<Configuration> {
+        let inherited = std::env::var_os("APT_CONFIG_FILE").filter(|path| !path.is_empty() && self.nodes.is_none());
+        match self.config.clone().or(inherited.map(PathBuf::from)) {
+            Some(path) => Configuration::parse(sources.read(&path)?),
+            None => Configuration::local(self.nodes),
+        }
+    }
+}

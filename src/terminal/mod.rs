@@ -1,0 +1,35 @@
+//! Everything that people read. Results go to standard output; progress, logs and errors to standard error.
+
+mod diagnostics;
+mod progress;
+
+use std::io::{ErrorKind, Write};
+
+use tutti_record::IoContext;
+
+pub use diagnostics::{Sources, one_line};
+pub use progress::Display;
+
+use crate::Failure;
+
+/// Prints a result. A reader that stops early, as `head` does, is no failure.
+pub fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
+    match write!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        printed => Ok(printed.cannot(|| "write to standard output")?),
+    }
+}
+
+pub fn warn(message: &str) {
+    say(&format!("warning: {}\n", harmless(message)));
+}
+
+/// There is nowhere to report that standard error is closed.
+fn say(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// Data and names with their control characters spelled out, so that they cannot command the terminal or forge a line.
+fn harmless(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
+}

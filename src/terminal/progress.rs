@@ -1,0 +1,93 @@
+//! A run as it goes, and its summary.
+
+use std::time::Instant;
+
+use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
+use tutti_conductor::{Audience, LogEntry, Report, StageReport, Status};
+
+use super::{harmless, say};
+
+/// More than this would not fit a terminal while it is redrawn.
+const MAX_LIVE_STAGES: usize = 20;
+
+pub struct Display {
+    /// Draws nothing unless standard error is a terminal.
+    live: ProgressBar,
+    started: Instant,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{msg}{spinner} {prefix}")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        Self { live: ProgressBar::new_spinner().with_style(style), started: Instant::now() }
+    }
+
+    pub fn summarize(self, report: &Report) {
+        self.live.finish_and_clear();
+        let mut text = if report.status == Status::Succeeded || report.stages.iter().any(|stage| stage.rejected > 0) {
+            table(&report.stages)
+        } else {
+            String::new()
+        };
+        let paths = |wanted: fn(bool, bool) -> bool| {
+            let targets = report.targets.iter().filter(|target| wanted(target.immediate, target.committed));
+            harmless(&targets.map(|target| target.path.as_str()).collect::<Vec<_>>().join(", "))
+        };
+        let (job, nodes) =
+            (harmless(&report.job), format!("{} node{}", report.nodes, if report.nodes == 1 { "" } else { "s" }));
+        let mut notes = vec![("Wrote", paths(|_, committed| committed))];
+        if report.status == Status::Succeeded {
+            text += &format!("{job} succeeded in {:.2} s on {nodes}.", report.seconds);
+        } else {
+            text += &format!("{job} failed after {:.2} s on {nodes}.", report.seconds);
+            notes.push(("Unchanged:", paths(|immediate, committed| !immediate && !committed)));
+            notes.push(("Rows may already have reached", paths(|immediate, _| immediate)));
+        }
+        let spilled: u64 = report.stages.iter().map(|stage| stage.spilled_bytes).sum();
+        notes.extend((spilled > 0).then(|| ("Spilled", HumanBytes(spilled).to_string())));
+        text.extend(notes.iter().filter(|(_, what)| !what.is_empty()).map(|(note, what)| format!(" {note} {what}.")));
+        say(&(text + "\n"));
+    }
+}
+
+impl Audience for Display {
+    fn log(&mut self, entry: &LogEntry) {
+        let line = format!("{}{}: {}", if entry.warning { "warning: " } else { "" }, entry.stage, entry.message);
+        self.live.suspend(|| say(&(harmless(&line) + "\n")));
+    }
+
+    fn progress(&mut self, stages: &[StageReport]) {
+        let seconds = self.started.elapsed().as_secs_f64();
+        let busiest = stages.iter().map(|stage| stage.rows_in).max().unwrap_or(0);
+        self.live.set_prefix(format!("{seconds:.1} s, {} rows/s", HumanCount((busiest as f64 / seconds) as u64)));
+        self.live.set_message(table(&stages[..stages.len().min(MAX_LIVE_STAGES)]));
+        self.live.tick();
+    }
+}
+
+fn table(stages: &[StageReport]) -> String {
+    let row = |stage: &StageReport| {
+        let count = |rows: u64| HumanCount(rows).to_string();
+        let unless_zero = |rows: u64| if rows == 0 { String::new() } else { count(rows) };
+        [
+            harmless(&stage.name),
+            count(stage.rows_in),
+            count(stage.rows_out),
+            unless_zero(stage.rejected),
+            unless_zero(stage.filtered),
+        ]
+    };
+    let rows: Vec<_> = [["stage", "in", "out", "rejected", "filtered"].map(String::from)]
+        .into_iter()
+        .chain(stages.iter().map(row))
+        .collect();
+    let widths: [usize; 5] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |[name, counts @ ..]: &[String; 5]| {
+        let counts: String =
+            counts.iter().zip(&widths[1..]).map(|(count, &width)| format!("  {count:>width$}")).collect();
+        format!("{name:0$}{counts}", widths[0].min(60)).trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
