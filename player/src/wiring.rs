@@ -76,7 +76,7 @@ impl Wiring {
 
         let mut inputs = Vec::new();
         for (id, link) in step.inputs.iter().map(|&id| (id, &score.links[id])) {
-            let mut channels = self.receiving_channels(id, link, &link_scratch);
+            let mut channels = self.receiving_channels(id, link);
             if channels.len() > 1 {
                 let context = context(vec![link.schema.clone(); channels.len()], Vec::new(), 0, &link_scratch);
                 let collected = self.channel(link, link.buffered.then_some((link.memory / 2, &link_scratch)));
@@ -96,7 +96,7 @@ impl Wiring {
             (step.outputs.iter().map(|_| Vec::new()).collect(), Vec::new());
         for (id, link) in score.links.iter().enumerate().filter(|(_, link)| link.from.step == number) {
             let outlet = |channel| Outlet::new(channel, link.route.ordered);
-            let channels = self.sending_channels(id, link, &link_scratch);
+            let channels = self.sending_channels(id, link);
             if channels.len() == 1 || link.route.partition == Partition::Entire {
                 outputs[link.from.index].extend(channels.into_iter().map(outlet));
                 continue;
@@ -142,7 +142,10 @@ impl Wiring {
     }
 
     /// A channel that ends in this player.
-    fn arriving_channel(&mut self, link: &Link, scratch: &Scratch) -> usize {
+    fn arriving_channel(&mut self, link: &Link) -> usize {
+        let consumer =
+            self.driver.score.players[self.driver.player].steps.iter().position(|&step| step == link.to.step);
+        let [_, scratch] = &self.driver.scratches[consumer.unwrap_or(0)].clone();
         let producers = self.counterparts(link, link.from.step).len();
         let memory = if producers == 1 { link.memory } else { link.memory / 2 / producers };
         self.channel(link, link.buffered.then_some((memory, scratch)))
@@ -154,29 +157,29 @@ impl Wiring {
         all.filter(|&(partition, _)| link.route.partition != Partition::Same || partition == self.partition).collect()
     }
 
-    fn local_channel(&mut self, id: usize, link: &Link, scratch: &Scratch) -> usize {
-        let channel = self.local.get(&id).copied().unwrap_or_else(|| self.arriving_channel(link, scratch));
+    fn local_channel(&mut self, id: usize, link: &Link) -> usize {
+        let channel = self.local.get(&id).copied().unwrap_or_else(|| self.arriving_channel(link));
         *self.local.entry(id).or_insert(channel)
     }
 
-    fn receiving_channels(&mut self, id: usize, link: &Link, scratch: &Scratch) -> Vec<usize> {
+    fn receiving_channels(&mut self, id: usize, link: &Link) -> Vec<usize> {
         let producers = self.counterparts(link, link.from.step);
         let channel = |(producer, player)| {
             if player == self.driver.player {
-                return self.local_channel(id, link, scratch);
+                return self.local_channel(id, link);
             }
-            let channel = self.arriving_channel(link, scratch);
+            let channel = self.arriving_channel(link);
             self.driver.channels[channel].inbound = Some(self.driver.network.expect(id, producer, player));
             channel
         };
         producers.into_iter().map(channel).collect()
     }
 
-    fn sending_channels(&mut self, id: usize, link: &Link, scratch: &Scratch) -> Vec<usize> {
+    fn sending_channels(&mut self, id: usize, link: &Link) -> Vec<usize> {
         let consumers = self.counterparts(link, link.to.step);
         let channel = |(_, player)| {
             if player == self.driver.player {
-                return self.local_channel(id, link, scratch);
+                return self.local_channel(id, link);
             }
             let channel = self.channel(link, None);
             self.driver.channels[channel].outbound = Some(self.driver.network.connect(id, self.partition, player));

@@ -2,14 +2,35 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod command_line;
+mod commit;
 mod documentation;
+mod processes;
+mod random_data;
 mod sandbox;
 
-use sandbox::{Ended, Sandbox};
+use rustix::fs::{CWD, Mode, mkfifoat};
+use sandbox::{Ended, Sandbox, eventually};
 
 impl Sandbox {
     fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn report(&self) -> serde_json::Value {
+        serde_json::from_str(&self.read("report.json")).unwrap()
+    }
+
+    fn pipe(&self, name: &str) -> std::path::PathBuf {
+        mkfifoat(CWD, self.path(name), Mode::RUSR | Mode::WUSR).unwrap();
+        self.path(name)
+    }
+
+    /// The name of the file that a run is staging for `target`, once it has something in it.
+    fn wait_for_staged(&self, target: &str) -> String {
+        let is_staged = |name: &String| name.starts_with(&format!(".{target}.tutti-")) && !name.ends_with("-lock");
+        let has_bytes = |name: &String| self.path(name).metadata().is_ok_and(|file| file.len() > 0);
+        eventually("a target to be staged", || self.files().into_iter().filter(is_staged).find(has_bytes))
     }
 }
 
@@ -17,6 +38,12 @@ impl Ended {
     #[track_caller]
     fn succeeded(self) -> Self {
         assert_eq!(self.status, Some(0), "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    fn failed_with(self, message: &str) -> Self {
+        assert!(self.status == Some(1) && self.stderr.contains(message), "status {:?}\n{}", self.status, self.stderr);
         self
     }
 }
