@@ -1,6 +1,6 @@
 //! Whole-product tests that a data file cannot express.
 
-#![allow(clippy::unwrap_used, clippy::panic)]
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod command_line;
 mod commit;
