@@ -38,6 +38,9 @@ pub struct Planning {
     /// For tests: the bytes of a file that are dealt at a time
     #[arg(long, hide = true)]
     block_bytes: Option<NonZeroU32>,
+    /// For tests: make everything that holds rows spill them
+    #[arg(long, hide = true)]
+    force_spill: bool,
 }
 
 fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
@@ -78,6 +81,7 @@ impl Planning {
                 .map_or_else(tutti_conductor::default_memory, |memory| Ok(memory.as_u64()))
                 .map_err(|error| vec![error])?,
             combine: !self.no_combine,
+            force_spill: self.force_spill,
             deferring: purpose == Purpose::Checking,
         };
         tutti_score::plan(job, &configuration, &LocalCatalogue, &settings)

@@ -146,6 +146,8 @@ pub trait Composer {
     fn per_partition(&self) -> bool;
     /// How many partitions the stage's steps have.
     fn partitions(&self) -> usize;
+    /// The bytes of memory that the whole run has on each host. Like `Shape::bytes`, it must not change the rows.
+    fn memory(&self) -> u64;
     /// Confines the stage to one node. Call it before arranging any input.
     fn run_sequentially(&mut self, reason: &str);
 

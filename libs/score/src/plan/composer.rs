@@ -150,6 +150,10 @@ impl Composer for StageComposer<'_> {
         self.nodes.len()
     }
 
+    fn memory(&self) -> u64 {
+        self.around.settings.memory
+    }
+
     fn run_sequentially(&mut self, reason: &str) {
         self.nodes.truncate(1);
         self.sequential.get_or_insert_with(|| reason.to_owned());

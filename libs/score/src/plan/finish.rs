@@ -24,7 +24,11 @@ pub(super) fn finish(mut draft: Draft, configuration: &Configuration, settings: 
         .help("use fewer nodes, or let operators combine"));
     }
     let (unit, window_bytes) = share_memory(&draft, &players, configuration, settings.memory);
-    let share = |weight: u64| if weight == 0 { 0 } else { (weight * unit).max(MIN_SHARE) as usize };
+    let share = |weight: u64| match weight {
+        0 => 0,
+        _ if settings.force_spill => 1,
+        _ => (weight * unit).max(MIN_SHARE) as usize,
+    };
     draft.links.iter_mut().for_each(|link| link.memory = share(link_weight(link)));
 
     let mut steps = Vec::new();

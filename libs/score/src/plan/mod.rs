@@ -19,6 +19,8 @@ pub struct Settings {
     /// For the whole run on each host, in bytes.
     pub memory: u64,
     pub combine: bool,
+    /// For tests: nothing gets a share of memory, so whatever holds rows must spill them.
+    pub force_spill: bool,
     /// Whether what cannot be seen yet is listed rather than an error.
     pub deferring: bool,
 }
