@@ -1,6 +1,7 @@
 //! The command line. One binary plays every role.
 
 mod check;
+mod eval;
 mod planning;
 mod run;
 mod terminal;
@@ -31,6 +32,8 @@ enum Command {
     Check(check::Check),
     /// Show a job's plan, with the reason for each step that the planner chose
     Score(check::ShowScore),
+    /// Print the value of an expression; \N is null
+    Eval(eval::Eval),
     /// Print reference material
     Reference { page: Page },
     #[command(hide = true)]
@@ -72,6 +75,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Check(check) => check.execute(),
         Command::Score(score) => score.execute(),
+        Command::Eval(eval) => eval.execute(),
         Command::Reference { page: Page::Stages } => terminal::print(tutti_score::stage_reference()),
         Command::Reference { page: Page::Schema } => terminal::print(format!("{:#}\n", tutti_score::job_schema())),
         Command::SectionLeader => tutti_section_leader::serve_parent().map_err(Failure::from),

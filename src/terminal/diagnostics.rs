@@ -20,6 +20,10 @@ const MAX_SHOWN_LINE: usize = 400;
 pub struct Sources(Vec<SourceFile>);
 
 impl Sources {
+    pub fn of(source: SourceFile) -> Self {
+        Self(vec![source])
+    }
+
     pub fn read(&mut self, path: &Path) -> Result<&SourceFile> {
         Ok(self.0.push_mut(SourceFile::read(path)?))
     }

@@ -5,6 +5,7 @@
 mod command_line;
 mod commit;
 mod documentation;
+mod expressions;
 mod processes;
 mod random_data;
 mod sandbox;

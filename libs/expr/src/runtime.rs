@@ -143,6 +143,12 @@ impl Runtime {
         }
     }
 
+    /// What was logged and bent, for an expression that belongs to no stage.
+    pub fn take_remarks(&self) -> Vec<String> {
+        let bent = self.bent.take().into_iter().map(|bent| format!("{}: {}", bent.how, bent.examples.join("; ")));
+        self.messages.take().into_iter().map(|message| message.text).chain(bent).collect()
+    }
+
     pub fn inform(&self, text: impl Display) {
         self.messages.borrow_mut().push(Message { is_warning: false, text: text.to_string() });
     }

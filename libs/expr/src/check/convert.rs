@@ -135,7 +135,7 @@ impl Checker<'_> {
 
     fn conversion(&self, expr: &Expr, to: &Type, purpose: Purpose) -> Result<Form> {
         let (from, freely) = (&expr.ty, self.runtime.table().converts_freely);
-        let refused = |help: &str| Err(Error::invalid(format!("this is a {from}, but a {to} is needed")).help(help));
+        let refused = |help: &str| Err(Error::invalid(format!("this has type {from}, but {to} is needed")).help(help));
         let rounding = match purpose {
             Purpose::Rounded(rounding) => Some(rounding),
             _ if !freely => None,

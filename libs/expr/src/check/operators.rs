@@ -81,7 +81,7 @@ impl Checker<'_> {
             (Type::String(_), _) if self.runtime.table().converts_freely => {
                 self.convert(expr, &Type::Float64, Purpose::Operand)
             }
-            (ty, _) => Err(Error::invalid(format!("this is a {ty}, not a number")).help(match ty {
+            (ty, _) => Err(Error::invalid(format!("this has type {ty}, but a number is needed")).help(match ty {
                 Type::String(_) => {
                     "declare its type where it is read, or convert it with `StringToDecimal`; `||` joins text"
                 }
@@ -153,7 +153,7 @@ impl Checker<'_> {
             vec![at_scale(left, scale), at_scale(right, scale)]
         } else {
             let ty = common_type(&left.ty, &right.ty).filter(|ty| Lane::of(ty) != Lane::Nested).ok_or_else(|| {
-                Error::invalid(format!("a {} cannot be compared with a {}", left.ty, right.ty))
+                Error::invalid(format!("{} cannot be compared with {}", left.ty, right.ty))
                     .help("declare the column's type where it is read, or convert one side")
             })?;
             vec![self.convert(left, &ty, Purpose::Operand)?, self.convert(right, &ty, Purpose::Operand)?]
@@ -248,7 +248,7 @@ impl Checker<'_> {
         let unify = |all: Type, ty: Type| match common_type(&all, &ty) {
             Some(common) => Ok(common),
             None if self.runtime.table().converts_freely && (is_text(&all) || is_text(&ty)) => Ok(Type::STRING),
-            None => Err(Error::invalid(format!("one value is a {all} and another is a {ty}"))
+            None => Err(Error::invalid(format!("one value has type {all} and another {ty}"))
                 .help("convert one of them, or declare the result's `type`")),
         };
         first.map(|first| types.try_fold(first, unify)).transpose()

@@ -30,7 +30,7 @@ pub const FUNCTIONS: &[Function] = &[
 fn element_type(vector: &Expr) -> Result<&Type> {
     match &vector.ty {
         Type::Vector { element, .. } => Ok(&element.ty),
-        ty => Err(Error::invalid(format!("this is a {ty}, not a vector"))),
+        ty => Err(Error::invalid(format!("this has type {ty}, but a vector is needed"))),
     }
 }
 
@@ -66,7 +66,7 @@ pub fn element(checker: &Checker, vector: Expr, index: Expr) -> Result<Expr> {
 /// A field of a subrecord, or a case of a tagged value, which is null when another case is held.
 pub fn field(whole: Expr, name: &str) -> Result<Expr> {
     let (Type::Subrecord(fields) | Type::Tagged(fields)) = &whole.ty else {
-        return Err(Error::invalid(format!("a {} has no field `{name}`", whole.ty)));
+        return Err(Error::invalid(format!("the type {} has no field `{name}`", whole.ty)));
     };
     let unknown = || Error::unknown("field", name, fields.iter().map(|field| &field.name));
     let index = fields.iter().position(|field| field.name == name).ok_or_else(unknown)?;

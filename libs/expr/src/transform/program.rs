@@ -204,6 +204,15 @@ impl Program {
         self.all().any(|derived| derived.expr.any(&|op| matches!(op, Op::Save)))
     }
 
+    pub(super) fn is_stateful(&self) -> bool {
+        let mut conditions = self.outputs.iter().flat_map(|output| &output.condition);
+        let mut columns = self.outputs.iter().flat_map(|output| output.columns.iter().map(|(_, derived)| derived));
+        let counts = conditions.clone().any(|condition| condition.expr.uses(Slot::OutputRowNumber));
+        let can_fail = |derived: &Derived| derived.expr.fallible;
+        (counts && (conditions.any(can_fail) || columns.any(can_fail)))
+            || self.all().any(|derived| derived.expr.purity == Purity::Stateful)
+    }
+
     /// Whether a row's result can depend on the rows before or after it.
     pub fn observes_order(&self) -> bool {
         let counts = |op: &Op| {
@@ -217,7 +226,7 @@ impl Program {
             || self.spec.outputs.iter().any(|output| output.abort_after.is_some())
     }
 
-    /// The names of the variables that are evaluated one row at a time.
+    /// The names of the variables that may need the row loop.
     pub fn row_wise(&self) -> Vec<&str> {
         let row_wise = self.variables.iter().filter(|variable| matches!(variable.mode, Mode::Row | Mode::Loop));
         row_wise.map(|variable| variable.name.as_str()).collect()

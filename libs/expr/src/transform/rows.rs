@@ -261,7 +261,7 @@ impl RowLoop {
     /// Ends a stream, and counts the saved rows that it never fetched.
     pub fn abandon_cache(&mut self, program: &Program) -> Result<usize> {
         let left = self.cursor.cache.clear()?;
-        let problem = || format!("{left} rows were saved with SaveInputRecord() but never fetched");
+        let problem = || format!("{left} of the rows that SaveInputRecord() saved were never fetched");
         match left {
             0 => {}
             _ if program.runtime.table().drops_failed_rows => program.runtime.warn(problem()),

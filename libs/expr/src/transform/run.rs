@@ -13,7 +13,7 @@ use super::outputs::Outputs;
 use super::program::Derived;
 use super::rows::RowLoop;
 use super::variables::Mode;
-use crate::adapter::Purity;
+
 use crate::data::Vector;
 use crate::eval::{Columns, Cursor, Frame, RowCache};
 use crate::expr::Slot;
@@ -127,7 +127,12 @@ impl Transform {
         let columns: Vec<_> = program.spec.input.names().map(|name| input.position(name)).collect();
         Ok(Self {
             breaks: (program.observes_order() || program.loop_condition.is_some()).then(Breaks::default),
-            row_loop: RowLoop::new(&program, &live, batch_rows, RowCache::new(columns.clone(), queue))?,
+            row_loop: RowLoop::new(
+                &program,
+                &live,
+                if program.is_stateful() { 1 } else { batch_rows },
+                RowCache::new(columns.clone(), queue),
+            )?,
             outputs: Outputs::new(&program, &wanted),
             ledger: Ledger::default(),
             program,
@@ -142,9 +147,10 @@ impl Transform {
         self.live.iter().any(|slot| matches!(slot, Slot::LastRow | Slot::LastInGroup(_)))
     }
 
-    /// Whether batches must be single rows, because a function reads what the calls before it left behind.
+    /// Whether batches must be single rows: a function reads what the calls before it left behind, or a condition
+    /// counts an output's rows, of which some may yet fail.
     pub fn is_stateful(&self) -> bool {
-        self.program.all().any(|derived| derived.expr.purity == Purity::Stateful)
+        self.program.is_stateful()
     }
 
     /// Whether a loop has more rows to give for the last batch, through [`Transform::resume`].

@@ -58,7 +58,7 @@ const CASES: &[(&str, &str, &str)] = &[
     ("Cast('2023-02-29', 'date')", "!not a valid date", "**********"),
     ("Cast('2024/2/9', 'date') : ''", "2024-02-09", "**********"),
     ("IsNull(Cast('25:00:00', 'time'))", "!not a valid time", "0"),
-    ("Cast(Cast('2024-02-09 10:00:00', 'timestamp'), 'date')", "!but a date is needed", "2024-02-09"),
+    ("Cast(Cast('2024-02-09 10:00:00', 'timestamp'), 'date')", "!but date is needed", "2024-02-09"),
     ("Cast('2024-02-09 10:00:00.5', 'timestamp')", "!fraction of a second", "2024-02-09 10:00:00"),
     ("Cast('2024-02-09', 'date') < Cast('2024-02-09 00:00:01', 'timestamp')", "true", "1"),
     ("Cast('héllo', 'string[max=2]')", "!too long", "hé"),
@@ -72,7 +72,7 @@ const CASES: &[(&str, &str, &str)] = &[
     ("0.0001e0 : ' ' : 0.00001e0 : ' ' : 100000e0", "0.0001 0.00001 100000.0", "0.0001 1e-05 100000"),
     ("'10' < '9'", "true", "1"),
     ("'10' < 9", "false", "0"),
-    ("If 1 = 1 Then 1 Else 'x'", "!one value is", "1"),
+    ("If 1 = 1 Then 1 Else 'x'", "!one value has type", "1"),
     ("If 'text' Then 1 Else 0", "!not a valid bool", "1"),
     ("RowNumber()", "!needs rows", "!needs rows"),
 ];

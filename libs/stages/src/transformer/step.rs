@@ -41,7 +41,7 @@ impl Transforming {
         outputs.push((REJECTS, input.derived(program.reject_schema(), kept)));
         let description = match &program.row_wise()[..] {
             [] => kind.to_owned(),
-            names => format!("{kind}; row by row: {}", names.join(", ")),
+            names => format!("{kind}; from row to row: {}", names.join(", ")),
         };
         let (stage, caches_rows) = (composer.stage_name().to_owned(), program.uses_row_cache());
         composer.finish(Self { description, stage, spec, environment, caches_rows }, vec![input], outputs);
