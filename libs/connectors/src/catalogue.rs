@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tutti_record::{Error, IoContext, Result, suggest};
 
-use crate::{Source, Stamp, Target, WriteMode, path};
+use crate::{KeyState, Source, Stamp, Target, WriteMode, path};
 
 pub trait Catalogue {
     /// The files that a path or pattern names, sorted by name. It is an error if there are none.
@@ -14,6 +14,8 @@ pub trait Catalogue {
     /// Up to `bytes` from the start of a file.
     fn head(&self, source: &Source, bytes: usize) -> Result<Vec<u8>>;
     fn target(&self, path: &str, mode: WriteMode) -> Result<Target>;
+    /// A key state, and whether it exists.
+    fn key_state(&self, path: &str) -> Result<(KeyState, bool)>;
 }
 
 /// This host's files. Relative paths start at the current directory.
@@ -49,6 +51,11 @@ impl Catalogue for LocalCatalogue {
 
     fn target(&self, path: &str, mode: WriteMode) -> Result<Target> {
         Target::at(path, mode)
+    }
+
+    fn key_state(&self, path: &str) -> Result<(KeyState, bool)> {
+        let state = KeyState::at(path)?;
+        state.next_key().map(|next| (state, next.is_some()))
     }
 }
 

@@ -1,12 +1,12 @@
 //! The action that makes a staged file the target. It can be stored, and run any number of times.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use tutti_record::{Error, Result};
 
-use crate::{Stamp, Target, WriteMode};
+use crate::{Stamp, Target, WriteMode, path};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
@@ -56,7 +56,6 @@ impl Commit {
 
     /// Makes the file's name, staged or final, survive a power cut.
     pub fn sync_name(&self) -> Result<()> {
-        let directory = self.target.path.parent().unwrap_or(&self.target.path);
-        self.target.explain(File::open(directory).and_then(|directory| directory.sync_all()))
+        self.target.explain(path::sync_name(&self.target.path))
     }
 }

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod commit;
+mod key_state;
 mod lock;
 mod path;
 mod source;
@@ -10,6 +11,7 @@ mod target;
 
 pub use catalogue::{Catalogue, LocalCatalogue};
 pub use commit::Commit;
+pub use key_state::KeyState;
 pub use lock::Lock;
 pub use source::{Source, Stamp};
 pub use staged::{Extent, PAGE, Sequencer, StagedWriter};

@@ -4,9 +4,10 @@
 //! file before it lets go; whoever then wins the old file sees that it has lost its name, and tries again.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use tutti_record::{Error, Result};
 
@@ -53,5 +54,37 @@ impl Drop for Lock {
     fn drop(&mut self) {
         // A file left behind is harmless: the next run takes it over.
         let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Waits for a lock that others hold only briefly.
+pub(crate) fn patiently(try_lock: impl Fn() -> Result<(), TryLockError>) -> io::Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(60);
+    let started = Instant::now();
+    loop {
+        match try_lock() {
+            Err(TryLockError::WouldBlock) if started.elapsed() < PATIENCE => {
+                std::thread::sleep(Duration::from_millis(1))
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(io::Error::other("another process has kept it locked for a minute"));
+            }
+            locked => return Ok(locked?),
+        }
+    }
+}
+
+/// Opens and locks the file that has the name `path`, which others may be replacing.
+pub(crate) fn current(
+    path: &Path,
+    options: &OpenOptions,
+    try_lock: fn(&File) -> Result<(), TryLockError>,
+) -> io::Result<File> {
+    loop {
+        let file = options.open(path)?;
+        patiently(|| try_lock(&file))?;
+        if file.metadata()?.ino() == fs::metadata(path)?.ino() {
+            return Ok(file);
+        }
     }
 }

@@ -40,3 +40,8 @@ pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let hash = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
     path.with_file_name(format!(".{}{hash:x}.{suffix}", &name[..name.floor_char_boundary(KEPT_BYTES)]))
 }
+
+/// Makes a file's name survive a power cut.
+pub(crate) fn sync_name(path: &Path) -> io::Result<()> {
+    fs::File::open(path.parent().unwrap_or(path))?.sync_all()
+}

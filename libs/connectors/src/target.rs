@@ -91,7 +91,7 @@ impl Target {
 }
 
 /// Gives `file` the owner, group, access list and mode of the file at `old`, as far as this user may.
-fn copy_access(old: &Path, metadata: &fs::Metadata, file: &File) -> io::Result<()> {
+pub(crate) fn copy_access(old: &Path, metadata: &fs::Metadata, file: &File) -> io::Result<()> {
     use std::os::unix::fs::{PermissionsExt, fchown};
     const ACCESS_LIST: &str = "system.posix_acl_access";
     let group_kept = fchown(file, Some(metadata.uid()), Some(metadata.gid()))
