@@ -190,6 +190,8 @@ impl<'a> Checker<'a> {
         for (part, (_, ty)) in parts.iter().zip(&function.arguments) {
             arguments.push(self.assigned(part, ty.as_ref())?);
         }
+        // Long literals count too, since each call has copies of them.
+        self.parts += function.body.len() / 256;
         sharing(arguments, |arguments| {
             let values = function.arguments.iter().map(|(name, _)| name.text.clone()).zip(arguments).collect();
             let names = Names { values, ..Names::default() };

@@ -21,6 +21,8 @@ use crate::syntax::{Kind, MAX_DEPTH, Syntax, parse, too_deep};
 
 /// How many parts an expression may have, once the functions that a job defines are expanded.
 const MAX_PARTS: usize = 100_000;
+/// Longer text is not kept as a constant, so that checking a job takes little memory.
+const MAX_FOLDED_BYTES: usize = 1 << 16;
 
 /// Before an input column's name, makes a name that no variable can hide.
 pub const INPUT_PREFIX: char = '`';
@@ -160,7 +162,7 @@ impl<'a> Checker<'a> {
     /// An operation that fails is left for the run, which may never reach it.
     pub fn folded(&self, expr: Expr) -> Expr {
         match self.try_fold(&expr) {
-            Some(Ok(value)) => Expr::constant(value, expr.ty),
+            Some(Ok(value)) if value.bytes().len() <= MAX_FOLDED_BYTES => Expr::constant(value, expr.ty),
             _ => expr,
         }
     }

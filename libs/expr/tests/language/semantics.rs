@@ -1,5 +1,6 @@
 //! The grammar, the conversion table and the limits, under both sets of rules.
 
+use tutti_expr::{UserFunction, evaluate_to_text};
 use tutti_record::Rules;
 
 /// An expression, and its value under each set of rules. `!` starts a part of an error message.
@@ -109,4 +110,16 @@ fn nesting_is_limited_but_flat_chains_are_not() {
     let arms: String = (0..5000).rev().map(|n| format!("If {leaf} = {n} Then {n} Else ")).collect();
     assert_eq!(crate::eval(&(arms + "-1"), Rules::Tutti).unwrap(), "1");
     assert_eq!(crate::eval(&[leaf; 5000].join(" : "), Rules::Tutti).unwrap(), "1".repeat(5000));
+}
+
+#[test]
+fn functions_that_multiply_are_refused() {
+    let define = |n: usize| {
+        let body = if n == 0 { "x + 1".into() } else { format!("F{0}(x) + F{0}(x)", n - 1) };
+        UserFunction::parse(&format!("F{n}(x)").as_str().into(), body.as_str().into()).unwrap()
+    };
+    let mut runtime = crate::runtime(Rules::Tutti);
+    runtime.environment.functions = (0..60).map(define).collect();
+    assert_eq!(evaluate_to_text(&"F3(1)".into(), None, &runtime).unwrap(), "16");
+    assert!(evaluate_to_text(&"F59(1)".into(), None, &runtime).unwrap_err().message.contains("at most 100000 parts"));
 }

@@ -1,7 +1,11 @@
 //! Whole Transformers over small tables.
 
-use arrow_array::RecordBatch;
+use std::sync::Arc;
+
+use arrow_array::types::Int32Type;
+use arrow_array::{ArrayRef, Int32Array, ListArray, RecordBatch, StringArray, StructArray, UnionArray};
 use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
 use tutti_expr::transform::{Derivation, Loop, Output, Produced, Program, Source, Spec, Transform, Wanted};
 use tutti_expr::{Environment, Run};
 use tutti_record::spill::{Scratch, SpillQueue};
@@ -117,5 +121,43 @@ fn saved_rows_come_back_in_order_across_batches_and_from_disk() {
     for batch_rows in [1, 3, 16, 100] {
         let [output, _] = run(&spec, Rules::Tutti, &input, batch_rows).unwrap();
         assert_eq!(output, text(|(_, n, size)| format!("{n},{n},{}", size * (size + 1) / 2)));
+    }
+}
+
+#[test]
+fn vectors_subrecords_and_tagged_values_are_taken_apart() {
+    let columns = [
+        ("list", "nullable vector[nullable int32]"),
+        ("home", "subrecord[city string]"),
+        ("id", "tagged[n int32, s string]"),
+    ];
+    let input = schema(&columns).unwrap();
+    let (DataType::Struct(fields), DataType::Union(cases, _)) = (input[1].ty.arrow(), input[2].ty.arrow()) else {
+        panic!("these are not nested");
+    };
+    let cities: ArrayRef = Arc::new(StringArray::from(vec!["Oslo", "Lima", "Pune"]));
+    let children = vec![Arc::new(Int32Array::from(vec![7, 8])) as ArrayRef, cities.clone()];
+    let lists = [Some(vec![Some(1), Some(2)]), None, Some(vec![Some(3)])];
+    let arrays: Vec<ArrayRef> = vec![
+        Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lists)),
+        Arc::new(StructArray::new(fields, vec![cities], None)),
+        Arc::new(UnionArray::try_new(cases, vec![0, 1, 0].into(), Some(vec![0, 1, 1].into()), children).unwrap()),
+    ];
+    let batch = batch::new(&input, arrays, 3).unwrap();
+    let columns = [
+        ("length", "GetVectorLength(list)"),
+        ("second", "list[1]"),
+        ("first", "ElementAt(If id.n = 7 Then SetNull() Else list, 0)"),
+        ("city", "home.city || NullToEmpty(id.s)"),
+        ("before", "before"),
+    ];
+    let mut variables = derivations(&[("before", "held.city"), ("held", "If IsNull(id.n) Then held Else home")]);
+    (variables[1].ty, variables[1].initial) = (Some(input[1].ty.clone()), Some(Source::Expression("SetNull()".into())));
+    let outputs = vec![Output { columns: derivations(&columns), ..Output::default() }];
+    for batch_rows in 1..4 {
+        let spec =
+            Spec { input: input.clone(), variables: variables.clone(), outputs: outputs.clone(), ..Spec::default() };
+        let [output, _] = run(&spec, Rules::Tutti, &batch, batch_rows).unwrap();
+        assert_eq!(output, rows("2,2,_,Oslo,_;_,_,_,LimaLima,Oslo;1,_,3,Pune,Oslo"));
     }
 }
