@@ -7,8 +7,8 @@ use std::rc::Rc;
 use arrow_buffer::NullBuffer;
 use tutti_record::Type;
 
-use super::{Call, Date, Decimal, Fault, Rounding, Time, Timestamp};
-use crate::data::{Data, INVALID_DATE, SpanView, Value, Vector, scale_of};
+use super::{Call, Date, Decimal, Fault, Rounding, Time, Timestamp, Window};
+use crate::data::{Data, INVALID_DATE, SpanView, Value, Vector, scale_of, simd};
 
 /// The kind of value that an argument is converted to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,6 +166,7 @@ plain_arguments! {
     u64 as u64, UInt, |view, row| view.unscaled(row) as u64;
     f64 as f64, Float, |view, row| view.floats[row & view.mask];
     &str as &'a str, Text, |view, row| view.spans.text(row);
+    Window<'_> as Window<'a>, Text, |view, row| Window::of(&view.spans, row);
     &[u8] as &'a [u8], Raw, |view, row| view.spans.bytes(row);
     Date as Date, Date, |view, row| Date(view.valid(row, INVALID_DATE)? as i32);
     Time as Time, Time, |view, row| Time(view.valid(row, i64::MIN)?);
@@ -235,7 +236,7 @@ impl Argument for Chars<'_> {
     const FORMAL: Option<Formal> = Formal::of(Wanted::Text);
     fn reader<'a>(views: &mut Views<'_, 'a>, _: Call<'a>) -> Self::Reader<'a> {
         let spans = next(views).spans;
-        (spans, spans.buffer().is_ascii())
+        (spans, simd::is_ascii(spans.buffer()))
     }
     #[inline(always)]
     fn get<'a>((spans, all_ascii): &Self::Reader<'a>, row: usize) -> Result<Self::Value<'a>, Fault> {

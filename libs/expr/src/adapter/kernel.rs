@@ -9,7 +9,7 @@ use tutti_record::Type;
 use super::arguments::{Argument, Cache, Formal, View};
 use super::results::{Outcome, Output, Sink};
 use super::{Call, Fault, Form, Purity};
-use crate::data::{Value, Vector, invalid_of};
+use crate::data::{Value, Vector, invalid_of, scale_of};
 use crate::runtime::{Gravity, Runtime};
 
 pub struct Input<'a> {
@@ -108,6 +108,8 @@ macro_rules! arities {
                 let run = move |input: &Input, out: &mut Output| {
                     let mut views = input.views.iter();
                     $(let $a = $A::reader(&mut views, input.call);)*
+                    let expected = out.last_bytes;
+                    S::of(out).reserve(expected + expected / 8);
                     each_row(input, out, |row, out| {
                         let sink = S::of(out);
                         let start = (*sink).as_ref().len();
@@ -147,14 +149,16 @@ pub struct Bound {
     name: &'static str,
     form: Form,
     arguments: Vec<(Type, Cache)>,
+    scales: Vec<u8>,
     result: Type,
     output: RefCell<Output>,
 }
 
 impl Bound {
     pub fn new(name: &'static str, form: Form, arguments: impl Iterator<Item = Type>, result: Type) -> Self {
-        let arguments = arguments.map(|ty| (ty, Cache::default())).collect();
-        Self { name, form, arguments, output: Output::new(&result).into(), result }
+        let arguments: Vec<_> = arguments.map(|ty| (ty, Cache::default())).collect();
+        let scales = arguments.iter().map(|(ty, _)| scale_of(ty)).collect();
+        Self { name, form, arguments, scales, output: Output::new(&result).into(), result }
     }
 
     pub fn is_conversion(&self) -> bool {
@@ -172,7 +176,7 @@ impl Bound {
         let call = Call { runtime, result: &self.result };
         let strict = vectors.iter().zip(&self.form.formals).filter(|(_, formal)| !formal.takes_null);
         let skipped = Vector::any_null(strict.map(|(vector, _)| vector), rows);
-        let whole = self.form.shortcut.as_ref().and_then(|shortcut| shortcut(vectors, call));
+        let whole = self.form.shortcut.as_ref().and_then(|shortcut| shortcut(vectors, &self.scales, call));
         if let Some(whole) = whole.filter(|whole| whole.len() == rows) {
             return Vector { nulls: NullBuffer::union(whole.nulls.as_ref(), skipped.as_ref()), ..whole };
         }

@@ -30,6 +30,7 @@
 //! | `bool`, `i64`, `u64`, `f64`, `&str`, `&[u8]`, [`Date`], [`Time`], [`Timestamp`] | A value converted to that type |
 //! | [`Decimal`], [`Declared`] | Any exact number at its own scale; `Declared` also has its precision |
 //! | [`Chars`] | Text that is counted and cut by character, quickly if the column is ASCII |
+//! | [`Window`] | Text that is searched, copied or read as a number a whole block at a time |
 //! | [`Prepared<P>`] | Text parsed by [`Prepare`]: once if it is constant, when an error is found before the run |
 //! | `Option<T>` | May be left out; only at the end |
 //! | [`Nullable<T>`] | May be null. Any other null argument makes the result null, without a call |
@@ -50,11 +51,14 @@
 //!
 //! Several [`Form`]s are overloads; the one that needs the least conversion is chosen, and the first of equals.
 //! [`Form::returns`] computes the result type, [`Form::purity`] stops folding, and [`Form::shortcut`] does a whole
-//! column at once. A function is never called with an invalid date or time: that is a [`Fault::invalid`].
+//! column at once, as [`lanewise`] and [`Form::vectorised`] do for numbers and dates.
+//! A function is never called with an invalid date or time: that is a [`Fault::invalid`].
 
 mod arguments;
 mod kernel;
+mod lanes;
 mod results;
+mod window;
 
 use std::rc::Rc;
 
@@ -62,8 +66,10 @@ pub(crate) use arguments::{Argument, Formal, Wanted};
 pub use arguments::{Chars, Declared, Nullable, Prepare, Prepared, between};
 pub(crate) use kernel::Bound;
 pub use kernel::{scalar, writer};
+pub use lanes::{Lanewise, lanewise};
 pub use tutti_record::decimal::{Decimal, Rounding};
 use tutti_record::{RuleTable, Type};
+pub use window::Window;
 
 use crate::data::{Data, MAX_VALUE_BYTES, Value, Vector, too_long};
 pub use crate::runtime::Fault;
@@ -202,7 +208,7 @@ impl Site<'_> {
 }
 
 type Returns = Rc<dyn Fn(&Site) -> tutti_record::Result<Type>>;
-type Shortcut = Rc<dyn Fn(&[Vector], Call) -> Option<Vector>>;
+type Shortcut = Rc<dyn Fn(&[Vector], &[u8], Call) -> Option<Vector>>;
 
 /// One overload.
 #[derive(Clone)]
@@ -252,6 +258,11 @@ impl Form {
     /// Computes a whole column, as long as the longest argument, or declines with `None`. The arguments' nulls are
     /// added afterwards, and the values under them are arbitrary.
     pub fn shortcut(self, shortcut: impl Fn(&[Vector], Call) -> Option<Vector> + 'static) -> Self {
+        self.scaled_shortcut(move |arguments, _, call| shortcut(arguments, call))
+    }
+
+    /// The same, given the scale of each argument.
+    pub fn scaled_shortcut(self, shortcut: impl Fn(&[Vector], &[u8], Call) -> Option<Vector> + 'static) -> Self {
         Self { shortcut: Some(Rc::new(shortcut)), ..self }
     }
 

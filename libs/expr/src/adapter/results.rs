@@ -22,6 +22,8 @@ pub struct Output {
     /// The address and length of the buffer that results may be parts of. Bytes of our own are placed after it.
     source: (usize, usize),
     range: (i128, i128),
+    /// How much the last column wrote, which is the best guess at what the next needs.
+    pub(super) last_bytes: usize,
     pub(super) nulls: Vec<usize>,
     pub(super) faults: Vec<(usize, Fault)>,
 }
@@ -60,6 +62,7 @@ impl Output {
             Lane::Float => Data::Float(take(&mut self.floats).into()),
             Lane::Bytes | Lane::Nested => {
                 let own = if self.raw.is_empty() { take(&mut self.text).into_bytes() } else { take(&mut self.raw) };
+                self.last_bytes = own.len().min(1 << 20);
                 let bytes = match source {
                     Some(source) if own.is_empty() => source.clone(),
                     Some(source) => [source, &own[..]].concat().into(),
@@ -245,6 +248,7 @@ impl<T: Outcome> Outcome for Result<T, Fault> {
 pub trait Sink: AsRef<[u8]> + 'static {
     const TYPE: Type;
     fn of(out: &mut Output) -> &mut Self;
+    fn reserve(&mut self, bytes: usize);
 }
 
 impl Sink for String {
@@ -253,6 +257,9 @@ impl Sink for String {
     fn of(out: &mut Output) -> &mut Self {
         &mut out.text
     }
+    fn reserve(&mut self, bytes: usize) {
+        self.reserve(bytes);
+    }
 }
 
 impl Sink for Vec<u8> {
@@ -260,5 +267,8 @@ impl Sink for Vec<u8> {
     #[inline(always)]
     fn of(out: &mut Output) -> &mut Self {
         &mut out.raw
+    }
+    fn reserve(&mut self, bytes: usize) {
+        self.reserve(bytes);
     }
 }

@@ -182,7 +182,7 @@ impl Checker<'_> {
                 }
                 kernels::float_to_exact(rounding)
             }
-            (_, Type::Float64) if is_exact(from) => scalar(Decimal::to_float),
+            (_, Type::Float64) if is_exact(from) => kernels::exact_to_float(),
             (Type::Float64, Type::Float32) => scalar(kernels::single),
             (Type::Date, Type::Timestamp { .. }) => scalar(kernels::midnight).infallible(),
             (Type::Time { .. }, Type::Time { .. }) => scalar(|time: Time| time),

@@ -7,8 +7,11 @@ use tutti_record::decimal::power_of_ten;
 use tutti_record::text::{Cells, Unreadable, excerpt, format_column, parse_column, read, write};
 use tutti_record::{Length, RuleTable, Type};
 
-use crate::adapter::{Call, Chars, Date, Decimal, Declared, Fault, Form, Rounding, Time, Timestamp, scalar, writer};
+use crate::adapter::{
+    Call, Chars, Date, Decimal, Declared, Fault, Form, Rounding, Time, Timestamp, Window, scalar, writer,
+};
 use crate::data::{Data, Lane, Spans, Vector, invalid_of, scale_of};
+use crate::functions::{columns, parse_decimal};
 
 fn out_of_range(value: impl std::fmt::Display, call: Call) -> Fault {
     Fault::row(format!("{value} is out of range for {}", call.result))
@@ -16,14 +19,24 @@ fn out_of_range(value: impl std::fmt::Display, call: Call) -> Fault {
 
 /// Without a rounding, digits that would be lost fail the row. With `counts`, losing them is reported.
 pub fn rescale(rounding: Option<Rounding>, counts: bool) -> Form {
-    let Some(rounding) = rounding else { return scalar(|value: Decimal| value) };
-    scalar(move |value: Decimal, call: Call| {
-        let rounded = value.rescale(scale_of(call.result), rounding).ok_or_else(|| out_of_range(value, call))?;
-        if counts && rounded.compare(value).is_ne() {
-            call.bent("cut", &|| format!("{value} has more digits after the point than {} holds", call.result));
-        }
-        Ok::<_, Fault>(rounded)
+    let form = match rounding {
+        None => scalar(|value: Decimal| value),
+        Some(rounding) => scalar(move |value: Decimal, call: Call| {
+            let rounded = value.rescale(scale_of(call.result), rounding).ok_or_else(|| out_of_range(value, call))?;
+            if counts && rounded.compare(value).is_ne() {
+                call.bent("cut", &|| format!("{value} has more digits after the point than {} holds", call.result));
+            }
+            Ok::<_, Fault>(rounded)
+        }),
+    };
+    let uncounted = rounding.filter(|_| !counts);
+    form.scaled_shortcut(move |arguments, scales, call| {
+        columns::rescaled(&arguments[0], scales[0], call.result, uncounted)
     })
+}
+
+pub fn exact_to_float() -> Form {
+    scalar(Decimal::to_float).scaled_shortcut(|arguments, scales, _| columns::to_floats(&arguments[0], scales[0]))
 }
 
 /// To a type that holds every value, with `places` more digits after the point.
@@ -44,6 +57,11 @@ pub fn float_to_exact(rounding: Option<Rounding>) -> Form {
         let exact = Decimal::from_float(value, scale_of(call.result), rounding.unwrap_or_default());
         let exact = exact.filter(|exact| rounding.is_some() || exact.to_float() == value);
         exact.ok_or_else(|| Fault::row(format!("{value:?} does not fit {}", call.result)))
+    })
+    .shortcut(move |arguments, call| {
+        rounding
+            .filter(|&mode| mode == Rounding::RoundInf)
+            .and_then(|_| columns::from_floats(&arguments[0], call.result))
     })
 }
 
@@ -247,8 +265,8 @@ pub fn from_text(to: &Type, rounding: Option<Rounding>, table: &RuleTable) -> Fo
             let time = shaped(text, "0000-00-00 00:00:00", call).and_then(|text| read::timestamp(text, true));
             time.map(Timestamp).map_err(|why| unreadable(why, text, call))
         }),
-        (_, Some(rounding)) => scalar(move |text: &str, call: Call| {
-            Decimal::parse(number(text), scale_of(call.result), rounding).map_err(|why| unreadable(why, text, call))
+        (_, Some(rounding)) => scalar(move |text: Window, call: Call| {
+            parse_decimal(text, scale_of(call.result), rounding).map_err(|why| unreadable(why, text.text, call))
         }),
         (_, None) => scalar(|text: &str, call: Call| {
             let scale = scale_of(call.result);
@@ -256,12 +274,13 @@ pub fn from_text(to: &Type, rounding: Option<Rounding>, table: &RuleTable) -> Fo
             Ok::<_, Fault>(Decimal::new(unscaled, scale))
         }),
     };
-    if table.classic_text && invalid_of(to).is_some() {
-        return form;
-    }
-    form.shortcut(|arguments, call| {
-        let (vector, spans) = (&arguments[0], arguments[0].spans().ok()?);
-        let parsed = parse_column(spans.buffer(), spans.ranges(), vector.nulls.clone(), call.result).ok()?;
-        parsed.failures.is_empty().then(|| Vector::from_arrow(&parsed.array))
-    })
+    // The column reader is quick only for up to eight places.
+    if table.classic_text && invalid_of(to).is_some() || scale_of(to) > 8 { form } else { form.shortcut(read_column) }
+}
+
+/// Reads text as a file's column is read, if all of it can be.
+pub fn read_column(arguments: &[Vector], call: Call) -> Option<Vector> {
+    let (vector, spans) = (&arguments[0], arguments[0].spans().ok()?);
+    let parsed = parse_column(spans.buffer(), spans.ranges(), vector.nulls.clone(), call.result).ok()?;
+    parsed.failures.is_empty().then(|| Vector::from_arrow(&parsed.array))
 }

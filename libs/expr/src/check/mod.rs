@@ -10,6 +10,7 @@ use std::collections::HashMap;
 
 pub use convert::Purpose;
 use convert::common_type;
+pub use kernels::read_column;
 use tutti_record::{Error, Result, Text, Type};
 
 use crate::adapter::Purity;

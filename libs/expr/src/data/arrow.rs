@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, BooleanArray, PrimitiveArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow_buffer::{NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use tutti_record::{Error, Result, Type};
 
-use super::{Data, Spans, Vector};
+use super::{Data, Spans, Vector, simd};
 
 impl Vector {
     pub fn from_arrow(array: &ArrayRef) -> Self {
@@ -17,11 +17,11 @@ impl Vector {
             array.as_primitive::<T>().values().clone()
         }
         fn widened<T: ArrowPrimitiveType<Native: Into<W>>, W: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<W> {
-            array.as_primitive::<T>().values().iter().map(|&value| value.into()).collect::<Vec<W>>().into()
+            simd::collect(array.as_primitive::<T>().values().iter().map(|&value| value.into())).into()
         }
         use arrow_buffer::ArrowNativeType;
         let data = match array.data_type() {
-            DataType::Boolean => Data::Int(array.as_boolean().values().iter().map(i64::from).collect()),
+            DataType::Boolean => Data::Int(simd::unpack(array.as_boolean().values(), true).into()),
             DataType::Int8 => Data::Int(widened::<Int8Type, _>(array)),
             DataType::Int16 => Data::Int(widened::<Int16Type, _>(array)),
             DataType::Int32 => Data::Int(widened::<Int32Type, _>(array)),
@@ -58,13 +58,11 @@ impl Vector {
         }
         macro_rules! narrowed {
             ($arrow:ty, $values:ident) => {
-                array::<$arrow>($values.iter().map(|&value| value as _).collect::<Vec<_>>().into(), nulls, ty)
+                array::<$arrow>(simd::collect($values.iter().map(|&value| value as _)).into(), nulls, ty)
             };
         }
         Ok(match (self.expanded(rows)?.data, ty) {
-            (Data::Int(values), Type::Bool) => {
-                Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(rows, |row| values[row] != 0), nulls))
-            }
+            (Data::Int(values), Type::Bool) => Arc::new(BooleanArray::new(simd::pack(&values), nulls)),
             (Data::Int(values), Type::Int8) => narrowed!(Int8Type, values),
             (Data::Int(values), Type::Int16) => narrowed!(Int16Type, values),
             (Data::Int(values), Type::Int32) => narrowed!(Int32Type, values),

@@ -4,6 +4,7 @@
 //! Neither a [`Value`] nor a [`Vector`] knows its type; the expression that yields it does.
 
 mod arrow;
+pub mod simd;
 mod spans;
 mod vector;
 

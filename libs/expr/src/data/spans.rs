@@ -10,6 +10,8 @@ use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use tutti_record::{Error, Result};
 
+use super::simd;
+
 /// The longest string that an expression may build.
 pub const MAX_VALUE_BYTES: usize = 64 << 20;
 /// The most text that an expression may build for one batch of rows.
@@ -63,6 +65,12 @@ impl<'a> SpanView<'a> {
         if self.utf8 { unsafe { std::str::from_utf8_unchecked(self.bytes(row)) } } else { "" }
     }
 
+    /// The row's bytes and all that follow them in the buffer.
+    #[inline(always)]
+    pub fn ahead(&self, row: usize) -> &'a [u8] {
+        &self.bytes[self.starts[row & self.mask] as usize..]
+    }
+
     /// The whole buffer, which may hold more than the spans.
     pub fn buffer(&self) -> &'a [u8] {
         self.bytes
@@ -71,7 +79,7 @@ impl<'a> SpanView<'a> {
 
 impl Spans {
     pub fn single(value: &[u8]) -> Self {
-        let (bytes, end) = ([value, &[0; LONG]].concat(), value.len() as i32);
+        let (bytes, end) = ([value, &[0; 64]].concat(), value.len() as i32);
         Self { bytes: bytes.into(), starts: vec![0].into(), ends: vec![end].into(), utf8: false }.checked()
     }
 
@@ -82,7 +90,7 @@ impl Spans {
 
     fn checked(mut self) -> Self {
         let bounds = || self.starts.iter().chain(self.ends.iter());
-        self.utf8 = self.bytes.is_ascii()
+        self.utf8 = simd::is_ascii(&self.bytes)
             || match simdutf8::basic::from_utf8(&self.bytes) {
                 Ok(text) => bounds().all(|&at| text.is_char_boundary(at as usize)),
                 Err(_) => (0..self.len()).all(|row| std::str::from_utf8(self.view().bytes(row)).is_ok()),
@@ -137,6 +145,28 @@ impl Spans {
         self.bytes.len() <= 256 + 64 * self.len() || self.bytes.len() <= 2 * self.total()
     }
 
+    /// Whether the buffer is quickly seen to be all ASCII.
+    pub fn is_ascii(&self) -> bool {
+        self.is_dense() && simd::is_ascii(&self.bytes)
+    }
+
+    /// In bytes.
+    pub fn lengths(&self) -> Vec<i64> {
+        simd::collect(self.starts[..].iter().zip(&self.ends[..]).map(|(start, end)| i64::from(end - start)))
+    }
+
+    /// The same spans, if they are text.
+    pub fn as_text(&self) -> Option<Self> {
+        self.is_dense().then(|| self.clone().checked()).filter(|spans| spans.utf8)
+    }
+
+    /// Empty where `keep` is 0.
+    pub fn emptied(&self, keep: &[i64]) -> Self {
+        let bounds = self.starts[..].iter().zip(&self.ends[..]).zip(keep);
+        let ends = simd::collect(bounds.map(|((&start, &end), &keep)| if keep == 0 { start } else { end }));
+        Self { ends: ends.into(), ..self.clone() }
+    }
+
     pub fn gather(&self, rows: &[u32]) -> Self {
         let (mut starts, mut ends) = (vec![0; rows.len()], vec![0; rows.len()]);
         let from = (&self.starts[..], &self.ends[..self.len()]);
@@ -149,7 +179,7 @@ impl Spans {
     /// Replaces each byte, if the buffer is all ASCII. The result is ASCII too.
     #[inline]
     pub fn map_ascii(&self, map: impl Fn(u8) -> u8) -> Option<Self> {
-        if !self.is_dense() || !self.bytes.is_ascii() {
+        if !self.is_ascii() {
             return None;
         }
         let mut bytes = Vec::with_capacity(self.bytes.len() + LONG);
@@ -285,10 +315,10 @@ fn join<'a, const STRIDE: usize>(parts: impl AsRef<[SpanView<'a>]>, bytes: &mut 
 pub(super) fn select<T: arrow_buffer::ArrowNativeType>(choose: &[i64], yes: &[T], no: &[T]) -> ScalarBuffer<T> {
     use std::hint::select_unpredictable as pick;
     let values: Vec<T> = match (yes, no) {
-        (&[yes], &[no]) => choose.iter().map(|&c| pick(c == 1, yes, no)).collect(),
-        (&[yes], no) => choose.iter().zip(no).map(|(&c, &no)| pick(c == 1, yes, no)).collect(),
-        (yes, &[no]) => choose.iter().zip(yes).map(|(&c, &yes)| pick(c == 1, yes, no)).collect(),
-        _ => choose.iter().zip(yes.iter().zip(no)).map(|(&c, (&yes, &no))| pick(c == 1, yes, no)).collect(),
+        (&[yes], &[no]) => simd::collect(choose.iter().map(move |&c| pick(c == 1, yes, no))),
+        (&[yes], no) => simd::collect(choose.iter().zip(no).map(move |(&c, &no)| pick(c == 1, yes, no))),
+        (yes, &[no]) => simd::collect(choose.iter().zip(yes).map(move |(&c, &yes)| pick(c == 1, yes, no))),
+        _ => simd::collect(choose.iter().zip(yes.iter().zip(no)).map(move |(&c, (&yes, &no))| pick(c == 1, yes, no))),
     };
     values.into()
 }

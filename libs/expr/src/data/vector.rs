@@ -7,7 +7,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use tutti_record::{Error, Result, Type};
 
 use super::spans::{merge, select};
-use super::{Lane, MAX_COLUMN_BYTES, Spans, Value, too_long};
+use super::{Lane, MAX_COLUMN_BYTES, Spans, Value, simd, too_long};
 
 #[derive(Clone, Debug)]
 pub struct Vector {
@@ -206,9 +206,14 @@ impl Vector {
             (Data::Float(yes), Data::Float(no)) => Data::Float(select(choose, yes, no)),
             _ => Data::Bytes(Spans::select(choose, [yes.spans()?, no.spans()?])?),
         };
-        let is_valid = |row: usize| !std::hint::select_unpredictable(choose[row] == 1, yes, no).is_null(row);
-        let nullable = yes.nulls.is_some() || no.nulls.is_some();
-        Ok(Self { data, nulls: nullable.then(|| BooleanBuffer::collect_bool(choose.len(), is_valid).into()) })
+        let (yes_nulls, no_nulls) = (Self::any_null([yes], choose.len()), Self::any_null([no], choose.len()));
+        if yes_nulls.is_none() && no_nulls.is_none() {
+            return Ok(data.into());
+        }
+        let chosen = simd::pack(choose);
+        let from_yes = yes_nulls.map_or_else(|| chosen.clone(), |nulls| nulls.inner() & &chosen);
+        let from_no = no_nulls.map_or_else(|| !&chosen, |nulls| nulls.inner() & &!&chosen);
+        Ok(Self { data, nulls: Some((&from_yes | &from_no).into()) })
     }
 
     /// Puts each part's values at its places, which together are all of `rows`.

@@ -9,7 +9,7 @@ use tutti_record::{Result, Type};
 
 use super::Frame;
 use crate::adapter::Purity;
-use crate::data::{Data, Spans, Value, Vector, invalid_of, zip};
+use crate::data::{Data, Spans, Value, Vector, invalid_of, simd, zip};
 use crate::expr::{Expr, Op};
 use crate::runtime::{Fault, Gravity, Runtime};
 
@@ -109,7 +109,7 @@ impl<'a> Columns<'a> {
                 }
             }
             (Op::IsNull, [operand]) => match &operand.nulls {
-                Some(nulls) => nulls.iter().map(|valid| i64::from(!valid)).collect::<Vec<_>>().into(),
+                Some(nulls) => simd::unpack(nulls.inner(), false).into(),
                 None => vec![0].into(),
             },
             (Op::Required(fault), [operand]) => {

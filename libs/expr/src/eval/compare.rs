@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use tutti_record::decimal::Decimal;
 
-use crate::data::{Data, Value, Vector, zip};
+use crate::data::{Data, Value, Vector, simd};
 use crate::syntax::Relation;
 
 #[derive(Clone, Copy)]
@@ -64,16 +64,24 @@ impl Comparison {
 
     fn each<T: PartialOrd + Copy>(self, left: &[T], right: &[T]) -> Vec<i64> {
         match self.relation {
-            Relation::Equal => zip(left, right, |a, b| (a == b).into()),
-            Relation::NotEqual => zip(left, right, |a, b| (a != b).into()),
-            Relation::Less => zip(left, right, |a, b| (a < b).into()),
-            Relation::LessOrEqual => zip(left, right, |a, b| (a <= b).into()),
-            Relation::Greater => zip(left, right, |a, b| (a > b).into()),
-            Relation::GreaterOrEqual => zip(left, right, |a, b| (a >= b).into()),
+            Relation::Equal => each_pair(left, right, |a, b| a == b),
+            Relation::NotEqual => each_pair(left, right, |a, b| a != b),
+            Relation::Less => each_pair(left, right, |a, b| a < b),
+            Relation::LessOrEqual => each_pair(left, right, |a, b| a <= b),
+            Relation::Greater => each_pair(left, right, |a, b| a > b),
+            Relation::GreaterOrEqual => each_pair(left, right, |a, b| a >= b),
         }
     }
 }
 
 fn unpadded(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().rposition(|byte| !matches!(byte, b' ' | 0)).map_or(0, |last| last + 1)]
+}
+
+fn each_pair<T: Copy>(left: &[T], right: &[T], holds: impl Fn(T, T) -> bool) -> Vec<i64> {
+    match (left, right) {
+        (&[left], _) => simd::collect(right.iter().map(move |&right| holds(left, right).into())),
+        (_, &[right]) => simd::collect(left.iter().map(move |&left| holds(left, right).into())),
+        _ => simd::collect(left.iter().zip(right).map(move |(&left, &right)| holds(left, right).into())),
+    }
 }

@@ -11,8 +11,11 @@ mod support;
 mod text;
 mod time;
 mod utility;
+mod validity;
 
 pub(crate) use nested::{element, field};
+pub(crate) use number::columns;
+pub(crate) use number::conversions::parse_decimal;
 pub use reference::reference;
 
 use crate::adapter::Function;
@@ -41,9 +44,12 @@ pub const FAMILIES: &[Family] = &[
     family("Times and timestamps", time::times::FUNCTIONS),
     family("The clock and time zones", time::clock::FUNCTIONS),
     Family { notes: time::layout::TAGS, ..family("Date and time formats", time::formats::FUNCTIONS) },
+    family("Dates and times as digits", time::digits::FUNCTIONS),
     family("Mathematics", number::maths::FUNCTIONS),
     family("Bits and bases", number::bits::FUNCTIONS),
     family("Converting numbers", number::conversions::FUNCTIONS),
+    family("Writing numbers", number::writing::FUNCTIONS),
+    family("Testing text", validity::FUNCTIONS),
     family("Tables and variants", number::variants::FUNCTIONS),
     Family { notes: basic::CODES, ..family("BASIC conversions", basic::FUNCTIONS) },
     family("Operators and rounding", operators::FUNCTIONS),

@@ -8,7 +8,7 @@ use tutti_record::{Error, Result, Type};
 
 use crate::adapter::Function;
 use crate::check::{Checker, Purpose};
-use crate::data::Vector;
+use crate::data::{Vector, simd};
 use crate::expr::{Expr, Op};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -21,7 +21,8 @@ pub const FUNCTIONS: &[Function] = &[
         let vector = checker.operand(&parts[0])?;
         element_type(&vector)?;
         Ok(part(vec![vector], Type::UInt32, |array, _| {
-            Ok(array.as_list::<i32>().offsets().lengths().map(|length| length as i64).collect::<Vec<_>>().into())
+            let offsets = array.as_list::<i32>().value_offsets();
+            Ok(simd::collect(offsets.iter().zip(&offsets[1..]).map(|(start, end)| i64::from(end - start))).into())
         }))
     })
     .help("How many elements the vector has."),
@@ -39,7 +40,7 @@ fn part(operands: Vec<Expr>, ty: Type, find: impl Fn(&ArrayRef, &[Vector]) -> Re
     let whole = operands[0].ty.clone();
     let function = move |operands: &[Vector], rows: usize| {
         let mut found = find(&operands[0].to_arrow(&whole, rows)?, operands)?;
-        found.nullify((0..rows).filter(|&row| operands.iter().any(|operand| operand.is_null(row))));
+        found.nulls = Vector::any_null(operands.iter().chain([&found]), rows);
         Ok(found)
     };
     Expr::new(Op::Columnar(Rc::new(function)), operands, ty)
@@ -54,11 +55,17 @@ pub fn element(checker: &Checker, vector: Expr, index: Expr) -> Result<Expr> {
     let index = checker.convert(index, &Type::Int64, Purpose::Argument)?;
     let element = part(vec![vector, index], ty, |array, operands| {
         let list = array.as_list::<i32>();
-        let place = |(row, bounds): (usize, &[i32])| {
-            let place = i128::from(bounds[0]) + operands[1].unscaled(row);
-            (bounds[0].into()..bounds[1].into()).contains(&place).then_some(place as u32)
+        let (offsets, indexes) = (list.value_offsets(), operands[1].expanded(list.len())?);
+        let place = |((&start, &end), &index): ((&i32, &i32), &i64)| {
+            (0..i64::from(end - start)).contains(&index).then_some(start.wrapping_add(index as i32) as u32)
         };
-        take(list.values(), list.offsets().windows(2).enumerate().map(place))
+        let places = || offsets.iter().zip(&offsets[1..]).zip(indexes.ints()).map(place);
+        match simd::collect_if(places().map(|place| (place.unwrap_or(0), place.is_some()))) {
+            Some(all) => {
+                Ok(Vector::from_arrow(&arrow_select::take::take(list.values(), &UInt32Array::from(all), None)?))
+            }
+            None => take(list.values(), places()),
+        }
     });
     Ok(Expr { nullable: true, ..element })
 }

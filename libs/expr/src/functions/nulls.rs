@@ -2,9 +2,9 @@
 
 use tutti_record::{Result, Type};
 
-use crate::adapter::{Function, scalar};
+use crate::adapter::{Form, Function, Nullable, lanewise, scalar};
 use crate::check::{Checker, Purpose, sharing};
-use crate::data::{Lane, range_of};
+use crate::data::{Data, Lane, range_of, simd};
 use crate::expr::{Expr, Op, Slot};
 use crate::syntax::{Relation, Syntax};
 
@@ -36,7 +36,7 @@ pub const FUNCTIONS: &[Function] = &[
     .examples(&[("NullToZero(SetNull())", "0")]),
     Function::special("NullToEmpty(value)", |checker, parts, _| {
         let value = checker.check(&parts[0])?;
-        first_of(checker, checker.argument(value, &Type::STRING, Purpose::Argument)?, Expr::text(""))
+        checker.bind("NullToEmpty", null_to_empty(), vec![value], &[], None)
     })
     .help("The value as text, or the empty string in place of a null.")
     .examples(&[("NullToEmpty(SetNull()) || '.'", ".")]),
@@ -44,16 +44,16 @@ pub const FUNCTIONS: &[Function] = &[
         .aliases(&["NullIf"])
         .help("Null if the value equals `marker`, and otherwise the value.")
         .examples(&[("MakeNull('n/a', 'n/a')", "\\N"), ("MakeNull(3, '0')", "3")]),
-    Function::new("IsInt16InbandNull(number)", || vec![scalar(|number: i64| number == i64::from(i16::MIN))])
+    Function::new("IsInt16InbandNull(number)", || vec![lanewise(|number: i64| number == i64::from(i16::MIN))])
         .help("Whether the number is the least `int16`, which stands for null where there is no null flag.")
         .examples(&[("IsInt16InbandNull(-32768)", "true")]),
-    Function::new("IsInt32InbandNull(number)", || vec![scalar(|number: i64| number == i64::from(i32::MIN))])
+    Function::new("IsInt32InbandNull(number)", || vec![lanewise(|number: i64| number == i64::from(i32::MIN))])
         .help("Whether the number is the least `int32`.")
         .examples(&[("IsInt32InbandNull(-2147483648)", "true")]),
-    Function::new("IsInt64InbandNull(number)", || vec![scalar(|number: i64| number == i64::MIN)])
+    Function::new("IsInt64InbandNull(number)", || vec![lanewise(|number: i64| number == i64::MIN)])
         .help("Whether the number is the least `int64`.")
         .examples(&[("IsInt64InbandNull(0)", "false")]),
-    Function::new("IsDfloatInbandNull(number)", || vec![scalar(f64::is_nan)])
+    Function::new("IsDfloatInbandNull(number)", || vec![lanewise(f64::is_nan)])
         .aliases(&["IsSfloatInbandNull"])
         .help("Whether the float is not a number.")
         .examples(&[("IsDfloatInbandNull(1e0)", "false")]),
@@ -90,6 +90,16 @@ fn is_null(checker: &Checker, value: Expr) -> Expr {
         return Expr::truth(false);
     }
     checker.folded(Expr { nullable: false, ..Expr::new(Op::IsNull, vec![value], Type::Bool) })
+}
+
+fn null_to_empty() -> Form {
+    fn or_empty(text: Nullable<&str>) -> &str {
+        text.0.unwrap_or_default()
+    }
+    scalar(or_empty).shortcut(|arguments, _| {
+        let Some(nulls) = &arguments[0].nulls else { return Some(arguments[0].clone()) };
+        Some(Data::Bytes(arguments[0].spans().ok()?.emptied(&simd::unpack(nulls.inner(), true))).into())
+    })
 }
 
 fn first_of(checker: &Checker, value: Expr, otherwise: Expr) -> Result<Expr> {

@@ -6,6 +6,7 @@ use tutti_record::RuleTable;
 use tutti_record::text::write::Slot;
 
 use crate::adapter::{Call, Fault, room};
+use crate::data::Vector;
 
 /// For [`Form::when`](crate::adapter::Form::when): the overloads with the types that DataStage declares.
 pub fn classic(rules: &RuleTable) -> bool {
@@ -39,6 +40,11 @@ pub fn repeat(out: &mut Vec<u8>, text: &str, times: i64) -> Result<(), Fault> {
     room(text.len().saturating_mul(times))?;
     match text.as_bytes() {
         [] => {}
+        &[byte] if times <= 16 => {
+            let length = out.len() + times;
+            out.extend_from_slice(&[byte; 16]);
+            out.truncate(length);
+        }
         &[byte] => out.resize(out.len() + times, byte),
         bytes => (0..times).for_each(|_| out.extend_from_slice(bytes)),
     }
@@ -63,4 +69,9 @@ pub fn keep_bytes(out: &mut Vec<u8>, bytes: &[u8], mut map: impl FnMut(u8) -> (u
         length += usize::from(is_kept);
     }
     out.truncate(start + length);
+}
+
+/// The text of an argument that is the same in every row.
+pub fn constant_text(argument: &Vector) -> Option<&str> {
+    argument.spans().ok().filter(|spans| spans.len() == 1).map(|spans| spans.view().text(0))
 }

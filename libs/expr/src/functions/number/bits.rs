@@ -1,12 +1,13 @@
 //! Bits, and numbers in other bases.
 
-use crate::adapter::{Call, Fault, Function, Prepare, Prepared, scalar, writer};
-use crate::functions::support::{classic, exact, repeat};
+use crate::adapter::{Call, Fault, Function, Lanewise, Prepare, Prepared, lanewise, scalar, writer};
+use crate::data::Vector;
+use crate::functions::support::{classic, constant_text, exact, repeat};
 
 /// Signed integers stay signed, except under DataStage's rules.
 macro_rules! bitwise {
     ($operator:tt) => {
-        || vec![scalar(|left: i64, right: i64| left $operator right).when(exact), scalar(|left: u64, right: u64| left $operator right)]
+        || vec![lanewise(|left: i64, right: i64| left $operator right).when(exact), scalar(|left: u64, right: u64| left $operator right)]
     };
 }
 
@@ -21,9 +22,12 @@ pub const FUNCTIONS: &[Function] = &[
         .help("The bits that are set in exactly one.")
         .examples(&[("BitXOr(352, 400)", "240")]),
     Function::new("SetBit(number, bits, state)", || {
-        vec![scalar(
-            |number: u64, bits: Prepared<Bits>, state: i64| if state == 0 { number & !bits.0 } else { number | bits.0 },
-        )]
+        vec![
+            scalar(|number: i64, bits: Prepared<Bits>, state: i64| bits.set(number as u64, state) as i64)
+                .shortcut(set_in_column)
+                .when(exact),
+            scalar(|number: u64, bits: Prepared<Bits>, state: i64| bits.set(number, state)),
+        ]
     })
     .help("Sets the listed bits, or clears them if `state` is 0. The lowest bit is 1.")
     .examples(&[("SetBit(356, '2, 4, 8', 1)", "494")]),
@@ -56,7 +60,22 @@ pub const FUNCTIONS: &[Function] = &[
     .examples(&[("Xtd('C')", "12")]),
 ];
 
+#[derive(Clone, Copy)]
 struct Bits(u64);
+
+impl Bits {
+    #[inline]
+    fn set(self, number: u64, state: i64) -> u64 {
+        if state == 0 { number & !self.0 } else { number | self.0 }
+    }
+}
+
+fn set_in_column(arguments: &[Vector], call: Call) -> Option<Vector> {
+    let (bits, &[state]) = (Bits::prepare(constant_text(&arguments[1])?, call).ok()?, arguments[2].ints()) else {
+        return None;
+    };
+    (move |number: i64| bits.set(number as u64, state) as i64).over(&arguments[..1])
+}
 
 impl Prepare for Bits {
     fn prepare(text: &str, _: Call) -> Result<Self, Fault> {
@@ -81,6 +100,16 @@ fn digit_count<const BITS: u32>(number: u64) -> u32 {
 #[inline]
 pub fn to_base<const BITS: u32>(out: &mut Vec<u8>, number: u64) {
     let digit = |place: u32| b"0123456789ABCDEF"[(number >> (place * BITS)) as usize & ((1 << BITS) - 1)];
+    if BITS == 1 {
+        // Each byte becomes eight digits at once, and those after the last are dropped.
+        let (length, aligned) = (out.len() + digit_count::<1>(number) as usize, number << (number | 1).leading_zeros());
+        let spread = |byte: u8| {
+            ((u64::from(byte).wrapping_mul(0x8040_2010_0804_0201) >> 7) & 0x0101_0101_0101_0101 | 0x3030_3030_3030_3030)
+                .to_le_bytes()
+        };
+        out.extend_from_slice(aligned.to_be_bytes().map(spread).as_flattened());
+        return out.truncate(length);
+    }
     out.extend((0..digit_count::<BITS>(number)).rev().map(digit));
 }
 

@@ -2,9 +2,12 @@
 
 use tutti_record::{MAX_DECIMAL_DIGITS, MAX_NARROW_DECIMAL_DIGITS, Result, Type};
 
+use super::columns;
 use super::conversions::{out_of_range, to_integer, truncated};
-use crate::adapter::{Call, Date, Decimal, Fault, Form, Function, Purity, Rounding, Site, Time, Timestamp, scalar};
-use crate::data::scale_of;
+use crate::adapter::{
+    Call, Date, Decimal, Fault, Form, Function, Lanewise, Purity, Rounding, Site, Time, Timestamp, lanewise, scalar,
+};
+use crate::data::{Data, Lane, Vector, scale_of, simd, zip};
 use crate::functions::support::{classic, exact};
 
 /// Under DataStage's rules these take whole numbers; otherwise they keep their arguments' type.
@@ -14,19 +17,23 @@ macro_rules! choosing {
             fn text<'a>(left: &'a str, right: &'a str) -> &'a str {
                 left.$choose(right)
             }
-            let mut forms = on_whole_pairs(|left, right, _| Ok(left.$choose(right)));
+            let mut forms =
+                on_whole_pairs(|left, right, _| Ok(left.$choose(right)), |left, right| (left.$choose(right), true));
             forms.extend(
                 [
                     scalar(|left: Decimal, right: Decimal| if left.compare(right).$wanted() { left } else { right })
-                        .returns(common_decimal),
-                    scalar(
+                        .returns(common_decimal)
+                        .scaled_shortcut(|arguments, scales, call| {
+                            i64::$choose.over(&aligned(arguments, scales, call)?)
+                        }),
+                    lanewise(
                         |left: f64, right: f64| {
                             if left.is_nan() || right.is_nan() { f64::NAN } else { left.$choose(right) }
                         },
                     ),
-                    scalar(Date::$choose),
-                    scalar(Time::$choose),
-                    scalar(Timestamp::$choose),
+                    lanewise(Date::$choose),
+                    lanewise(Time::$choose),
+                    lanewise(Timestamp::$choose),
                     scalar(text),
                 ]
                 .map(|form| form.when(exact)),
@@ -38,27 +45,25 @@ macro_rules! choosing {
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("Abs(number)", || {
-        let whole = [
-            scalar(whole_abs::<i64>),
-            scalar(whole_abs::<Decimal>).when(classic),
-            scalar(whole_abs::<f64>).when(classic),
-        ];
-        whole.into_iter().chain([decimal_abs(), scalar(f64::abs)]).collect()
+        let whole = [integer_abs(), scalar(whole_abs::<Decimal>).when(classic), scalar(whole_abs::<f64>).when(classic)];
+        whole.into_iter().chain([decimal_abs(), lanewise(f64::abs)]).collect()
     })
     .help("The number without its sign. Under DataStage's rules it is first made whole, as for `Max`, `Min` and `Mod`.")
     .examples(&[("Abs(12 - 34)", "22"), ("Abs(-26.53)", "26.53")])
     .datastage_examples(&[("Abs(-26.53)", "26")]),
-    Function::new("Fabs(number)", || vec![decimal_abs().when(exact), scalar(f64::abs)])
+    Function::new("Fabs(number)", || vec![decimal_abs().when(exact), lanewise(f64::abs)])
         .help("The same with its fraction; a float under DataStage's rules.")
         .examples(&[("Fabs(-26.53)", "26.53")]),
-    Function::new("Llabs(number)", || vec![scalar(i64::unsigned_abs)])
-        .help("The same for an integer, as a `uint64`.")
+    Function::new("Llabs(number)", || vec![integer_abs().when(exact), scalar(i64::unsigned_abs)])
+        .help("The same for an integer; a `uint64` under DataStage's rules.")
         .examples(&[("Llabs(-26)", "26")]),
     Function::new("Neg(number)", || {
         vec![
-            scalar(|number: i64, call: Call| number.checked_neg().ok_or_else(|| out_of_range(call))).when(exact),
+            scalar(|number: i64, call: Call| number.checked_neg().ok_or_else(|| out_of_range(call)))
+                .vectorised(|number: i64| (number.wrapping_neg(), number != i64::MIN))
+                .when(exact),
             scalar(Decimal::negated).returns(common_decimal).when(exact),
-            scalar(|number: f64| 0.0 - number),
+            lanewise(|number: f64| 0.0 - number),
         ]
     })
     .help("The number with the other sign.")
@@ -69,23 +74,19 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new("Min(left, right)", choosing!(min, is_le))
         .help("The lesser of two numbers, dates, times or strings.")
         .examples(&[("Min(6, 101)", "6"), ("Min(StringToDate('2024-03-01'), '2024-02-29')", "2024-02-29")]),
-    Function::new("Ceil(number)", || {
-        to_whole(Rounding::Ceil, |number, whole| whole + i64::from((whole as f64) < number))
-    })
-    .help("The least whole number that is not below it.")
-    .examples(&[("Ceil(2355.66)", "2356"), ("Ceil(-0.5e0)", "0")]),
-    Function::new("Floor(number)", || {
-        to_whole(Rounding::Floor, |number, whole| whole - i64::from(whole as f64 > number))
-    })
-    .help("The greatest whole number that is not above it.")
-    .examples(&[("Floor(203.25)", "203"), ("Floor(-0.5e0)", "-1")]),
+    Function::new("Ceil(number)", || to_whole(Rounding::Ceil, f64::ceil, columns::ceil))
+        .help("The least whole number that is not below it.")
+        .examples(&[("Ceil(2355.66)", "2356"), ("Ceil(-0.5e0)", "0")]),
+    Function::new("Floor(number)", || to_whole(Rounding::Floor, f64::floor, columns::floor))
+        .help("The greatest whole number that is not above it.")
+        .examples(&[("Floor(203.25)", "203"), ("Floor(-0.5e0)", "-1")]),
     Function::new("Div(dividend, divisor)", || {
         let whole = |dividend: i64, divisor: i64, call: Call| {
-            dividend.checked_div(nonzero(divisor)?).ok_or_else(|| out_of_range(call))
+            dividend.checked_div(nonzero(divisor, call)?).ok_or_else(|| out_of_range(call))
         };
         let decimal = scalar(quotient).returns(|_| Ok(Type::Decimal { precision: MAX_DECIMAL_DIGITS, scale: 0 }));
         vec![
-            scalar(whole).when(exact),
+            scalar(whole).vectorised(columns::quotient).when(exact),
             decimal.when(exact),
             real_pair(|dividend, divisor| (dividend / divisor).trunc()),
         ]
@@ -93,18 +94,28 @@ pub const FUNCTIONS: &[Function] = &[
     .help("The quotient without its fraction.")
     .examples(&[("Div(-7, 2)", "-3"), ("Div(0.3, 0.1)", "3")]),
     Function::new("Mod(dividend, divisor)", || {
-        let mut forms = on_whole_pairs(|dividend, divisor, _| Ok(dividend.wrapping_rem(nonzero(divisor)?)));
-        forms.extend([scalar(remainder).returns(common_decimal), real_pair(|dividend, divisor| dividend % divisor)]);
+        let mut forms = on_whole_pairs(
+            |dividend, divisor, call| Ok(dividend.wrapping_rem(nonzero(divisor, call)?)),
+            columns::remainder,
+        );
+        forms.extend([
+            scalar(remainder)
+                .returns(common_decimal)
+                .scaled_shortcut(|arguments, scales, call| columns::remainder.over(&aligned(arguments, scales, call)?)),
+            real_pair(|dividend, divisor| dividend % divisor),
+        ]);
         forms
     })
     .help("The remainder, which has the sign of the dividend.")
     .examples(&[("Mod(115, 25)", "15"), ("Mod(-7.5, 2)", "-1.5")]),
-    Function::new("Sqrt(x)", || real(f64::sqrt))
-        .help(
-            "The square root. In this and the functions below, a result that is not a finite number fails the row, \
+    Function::new("Sqrt(x)", || {
+        vec![scalar(|x: f64, call: Call| finite(x.sqrt(), call)).vectorised(|x: f64| (x.sqrt(), x.sqrt().is_finite()))]
+    })
+    .help(
+        "The square root. In this and the functions below, a result that is not a finite number fails the row, \
              except under DataStage's rules.",
-        )
-        .examples(&[("Sqrt(2.25)", "1.5")]),
+    )
+    .examples(&[("Sqrt(2.25)", "1.5")]),
     Function::new("Pwr(x, y)", || vec![real_pair(f64::powf)])
         .help("`x` to the power of `y`; also written `x ^ y`.")
         .examples(&[("Pwr(2, 3)", "8.0")]),
@@ -203,13 +214,34 @@ fn whole_abs<N: Whole>(number: N, call: Call) -> Result<i64, Fault> {
     number.whole(call)?.checked_abs().ok_or_else(|| out_of_range(call))
 }
 
-fn decimal_abs() -> Form {
-    scalar(|number: Decimal| Decimal::new(number.unscaled.abs(), number.scale)).returns(common_decimal)
+fn integer_abs() -> Form {
+    scalar(whole_abs::<i64>).vectorised(|number: i64| (number.wrapping_abs(), number != i64::MIN))
 }
 
-fn on_whole_pairs(operate: impl Fn(i64, i64, Call) -> Result<i64, Fault> + Copy + 'static) -> Vec<Form> {
+fn decimal_abs() -> Form {
+    scalar(|number: Decimal| Decimal::new(number.unscaled.abs(), number.scale))
+        .returns(common_decimal)
+        .shortcut(|arguments, call| (Lane::of(call.result) == Lane::Int).then(|| i64::wrapping_abs.over(arguments))?)
+}
+
+/// The arguments in the result's type.
+fn aligned(arguments: &[Vector], scales: &[u8], call: Call) -> Option<Vec<Vector>> {
+    let align = |(argument, &scale): (&Vector, &u8)| {
+        if scale == scale_of(call.result) {
+            Some(argument.clone())
+        } else {
+            columns::rescaled(argument, scale, call.result, None)
+        }
+    };
+    (Lane::of(call.result) == Lane::Int).then(|| arguments.iter().zip(scales).map(align).collect())?
+}
+
+fn on_whole_pairs(
+    operate: impl Fn(i64, i64, Call) -> Result<i64, Fault> + Copy + 'static,
+    quickly: impl Fn(i64, i64) -> (i64, bool) + Copy + 'static,
+) -> Vec<Form> {
     vec![
-        scalar(move |left: i64, right: i64, call: Call| operate(left, right, call)),
+        scalar(move |left: i64, right: i64, call: Call| operate(left, right, call)).vectorised(quickly),
         scalar(move |left: Decimal, right: Decimal, call: Call| operate(left.whole(call)?, right.whole(call)?, call))
             .when(classic),
         scalar(move |left: f64, right: f64, call: Call| operate(left.whole(call)?, right.whole(call)?, call))
@@ -232,8 +264,11 @@ fn common_decimal(site: &Site) -> Result<Type> {
     Ok(Type::Decimal { precision: (whole + scale).clamp(1, MAX_DECIMAL_DIGITS), scale })
 }
 
-/// `adjust` is given a float and its whole part.
-fn to_whole(rounding: Rounding, adjust: impl Fn(f64, i64) -> i64 + 'static) -> Vec<Form> {
+fn to_whole(
+    rounding: Rounding,
+    round: fn(f64) -> f64,
+    quickly: impl Fn(f64) -> (i64, bool) + Copy + 'static,
+) -> Vec<Form> {
     let decimal = move |number: Decimal, call: Call| number.rescale(0, rounding).ok_or_else(|| out_of_range(call));
     let result = |site: &Site| {
         let is_narrow = digits(site, 0).0 <= MAX_NARROW_DECIMAL_DIGITS || classic(site.runtime.table());
@@ -241,18 +276,24 @@ fn to_whole(rounding: Rounding, adjust: impl Fn(f64, i64) -> i64 + 'static) -> V
     };
     vec![
         scalar(|number: i64| number),
-        scalar(decimal).returns(result),
-        scalar(move |number: f64, call: Call| truncated(number, call).map(|whole| adjust(number, whole))),
+        scalar(decimal).returns(result).scaled_shortcut(move |arguments, scales, call| {
+            columns::rescaled(&arguments[0], scales[0], call.result, Some(rounding))
+        }),
+        scalar(move |number: f64, call: Call| truncated(round(number), call)).vectorised(quickly),
     ]
 }
 
 #[inline]
-fn nonzero<N: Default + PartialEq>(divisor: N) -> Result<N, Fault> {
-    if divisor == N::default() { Err(Fault::row("division by zero")) } else { Ok(divisor) }
+fn nonzero<N: Default + PartialEq>(divisor: N, call: Call) -> Result<N, Fault> {
+    match divisor == N::default() {
+        false => Ok(divisor),
+        true if classic(call.table()) => Err(Fault::fatal("division by zero")),
+        true => Err(Fault::row("division by zero")),
+    }
 }
 
 fn quotient(dividend: Decimal, divisor: Decimal, call: Call) -> Result<Decimal, Fault> {
-    nonzero(divisor.unscaled)?;
+    nonzero(divisor.unscaled, call)?;
     dividend.over(divisor, 0, Rounding::TruncZero).ok_or_else(|| out_of_range(call))
 }
 
@@ -260,7 +301,7 @@ fn remainder(dividend: Decimal, divisor: Decimal, call: Call) -> Result<Decimal,
     let scale = scale_of(call.result);
     let [dividend, divisor] = [dividend, divisor].map(|side| side.rescale(scale, Rounding::TruncZero));
     let (dividend, divisor) = dividend.zip(divisor).ok_or_else(|| out_of_range(call))?;
-    Ok(Decimal::new(dividend.unscaled % nonzero(divisor.unscaled)?, scale))
+    Ok(Decimal::new(dividend.unscaled % nonzero(divisor.unscaled, call)?, scale))
 }
 
 #[inline]
@@ -273,12 +314,26 @@ fn not_finite(result: f64) -> Fault {
     Fault::row(if result.is_nan() { "the result is not a number" } else { "the result is infinite" })
 }
 
-fn real(function: impl Fn(f64) -> f64 + 'static) -> Vec<Form> {
-    vec![scalar(move |x: f64, call: Call| finite(function(x), call))]
+fn real(function: impl Fn(f64) -> f64 + Copy + 'static) -> Vec<Form> {
+    vec![
+        scalar(move |x: f64, call: Call| finite(function(x), call))
+            .shortcut(move |arguments, _| if_finite(floats(&arguments[0]).iter().map(|&x| function(x)).collect())),
+    ]
 }
 
-fn real_pair(function: impl Fn(f64, f64) -> f64 + 'static) -> Form {
+fn floats(vector: &Vector) -> &[f64] {
+    if let Data::Float(values) = &vector.data { values } else { &[] }
+}
+
+/// A loop of calls into the C library is quickest with nothing else in it, so its results are checked afterwards.
+fn if_finite(results: Vec<f64>) -> Option<Vector> {
+    simd::collect_if(results.iter().map(|result| ((), result.is_finite())))?;
+    Some(Data::Float(results.into()).into())
+}
+
+fn real_pair(function: impl Fn(f64, f64) -> f64 + Copy + 'static) -> Form {
     scalar(move |x: f64, y: f64, call: Call| finite(function(x, y), call))
+        .shortcut(move |arguments, _| if_finite(zip(floats(&arguments[0]), floats(&arguments[1]), function)))
 }
 
 #[inline]

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::io::Write;
 
-use super::conversions::{float_of, number_in, write_places, write_up_to_places};
+use super::conversions::{float_of, number_in};
+use super::writing::{write_places, write_up_to_places};
 use crate::adapter::{Call, Decimal, Fault, Form, Function, Prepare, Prepared, scalar, writer};
 use tutti_record::Type;
 
@@ -45,17 +46,17 @@ pub const FUNCTIONS: &[Function] = &[
     })
     .help("A number as a variant.")
     .examples(&[("VarToNum(NumToVar(3.1415926))", "3.1415926")]),
-    Function::new("IsVarNum(variant)", || vec![scalar(|variant: &str| number_in(content(variant)).is_some())])
+    Function::new("IsVarNum(variant)", || vec![scalar(|variant: &str| number_of(variant).is_some())])
         .help("Whether the variant is a number, or text that is one.")
         .examples(&[("IsVarNum('2')", "true"), ("IsVarNum('A')", "false")]),
-    Function::new("VarToNum(variant)", || vec![scalar(|variant: &str| float_of(content(variant)))])
+    Function::new("VarToNum(variant)", || vec![scalar(|variant: &str| float_of(content(variant).into()))])
         .help("The variant's number.")
         .examples(&[("VarToNum(StrToVar('2.5'))", "2.5")]),
-    Function::new("VarToNumOrNull(variant)", || vec![scalar(|variant: &str| number_in(content(variant)))])
+    Function::new("VarToNumOrNull(variant)", || vec![scalar(|variant: &str| number_of(variant))])
         .help("The variant's number, or null.")
         .examples(&[("VarToNumOrNull('A')", "\\N")]),
     Function::new("VarToBool(variant)", || {
-        vec![scalar(|variant: &str| !content(variant).is_empty() && number_in(content(variant)) != Some(0.0))]
+        vec![scalar(|variant: &str| !content(variant).is_empty() && number_of(variant) != Some(0.0))]
     })
     .help("Whether the variant is neither empty nor zero.")
     .examples(&[("VarToBool('Test')", "true"), ("VarToBool(NumToVar(0))", "false")]),
@@ -68,7 +69,8 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new("VarCmp(left, right, places)", || {
         vec![scalar(|left: &str, right: &str, _: i64| {
             let (left, right) = (content(left), content(right));
-            let by_value = number_in(left).zip(number_in(right)).and_then(|(left, right)| left.partial_cmp(&right));
+            let by_value =
+                number_in(left.into()).zip(number_in(right.into())).and_then(|(left, right)| left.partial_cmp(&right));
             by_value.unwrap_or_else(|| left.cmp(right)) as i32
         })]
     })
@@ -80,9 +82,13 @@ fn content(variant: &str) -> &str {
     variant.strip_prefix([NUMBER_MARK, TEXT_MARK]).unwrap_or(variant)
 }
 
+fn number_of(variant: &str) -> Option<f64> {
+    number_in(content(variant).into())
+}
+
 fn to_text(write: fn(&mut Vec<u8>, f64, i64) -> Result<(), Fault>) -> Vec<Form> {
     let convert = move |out: &mut Vec<u8>, variant: &str, places: i64| {
-        if let Some(number) = variant.strip_prefix(NUMBER_MARK).and_then(number_in) {
+        if let Some(number) = variant.strip_prefix(NUMBER_MARK).and_then(|digits| number_in(digits.into())) {
             return write(out, number, places);
         }
         out.extend_from_slice(content(variant).as_bytes());

@@ -1,15 +1,23 @@
 //! Measuring, cutting, padding and quoting strings, and their characters' codes.
 
+use std::ops::Range;
+
 use unicode_width::UnicodeWidthStr;
 
-use crate::adapter::{Chars, Fault, Form, Function, scalar, writer};
+use super::searching::apart;
+use crate::adapter::{Call, Chars, Fault, Form, Function, Window, scalar, writer};
+use crate::data::{Vector, simd};
 use crate::functions::support::{first_character, repeat};
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::new("Len(text)", || vec![scalar(|text: Chars| text.count() as i32)])
-        .help("How many characters the text has.")
-        .examples(&[("Len('café')", "4")]),
-    Function::new("SizeOf(text)", || vec![scalar(|text: &str| text.len() as u32)])
+    Function::new("Len(text)", || {
+        vec![scalar(|text: Chars| text.count() as i32).shortcut(|arguments, call| {
+            arguments[0].spans().ok()?.is_ascii().then(|| byte_lengths(arguments, call))?
+        })]
+    })
+    .help("How many characters the text has.")
+    .examples(&[("Len('café')", "4")]),
+    Function::new("SizeOf(text)", || vec![scalar(|text: &str| text.len() as u32).shortcut(byte_lengths)])
         .help("How many bytes it has in UTF-8.")
         .examples(&[("SizeOf('café')", "5")]),
     Function::new("LenDP(text, [map])", || vec![scalar(|text: Chars, _: Option<&str>| display_width(text) as i32)])
@@ -46,8 +54,8 @@ pub const FUNCTIONS: &[Function] = &[
         .help("That many blanks.")
         .examples(&[("'a' || Space(3) || 'b'", "a   b")]),
     Function::new("PadString(text, pad, count)", || {
-        let append = |out: &mut Vec<u8>, text: &str, pad: &str, count: i64| {
-            out.extend_from_slice(text.as_bytes());
+        let append = |out: &mut Vec<u8>, text: Window, pad: &str, count: i64| {
+            text.copy_all(out);
             repeat(out, first_character(pad), count)
         };
         vec![writer(append).text()]
@@ -66,10 +74,10 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new("SQuote(text)", || quoted(b'\''))
         .help("The text between single quotes.")
         .examples(&[("SQuote('a')", "'a'")]),
-    Function::new("DQuoteEscape(text)", || escaped(b'"'))
+    Function::new("DQuoteEscape(text)", || escaped("\""))
         .help("Puts a backslash before each double quote.")
         .examples(&[("DQuoteEscape('a \"b\"')", "a \\\"b\\\"")]),
-    Function::new("SQuoteEscape(text)", || escaped(b'\''))
+    Function::new("SQuoteEscape(text)", || escaped("'"))
         .help("Puts a backslash before each single quote.")
         .examples(&[("SQuoteEscape(\"it's\")", "it\\'s")]),
     Function::new("Char(code, [allow_8_bits])", || {
@@ -78,7 +86,7 @@ pub const FUNCTIONS: &[Function] = &[
     .aliases(&["UniChar"])
     .help("The character with that Unicode code. `allow_8_bits` changes nothing.")
     .examples(&[("Char(65)", "A"), ("UniChar(241)", "ñ")]),
-    Function::new("Seq(text)", || vec![scalar(code_of)])
+    Function::new("Seq(text)", || vec![scalar(code_of).shortcut(first_bytes)])
         .aliases(&["UniSeq"])
         .help("The Unicode code of the first character, or 0 if there is none.")
         .examples(&[("Seq('A')", "65"), ("UniSeq('û')", "251")]),
@@ -143,23 +151,23 @@ fn pad<const LEFT: bool>(out: &mut Vec<u8>, text: Chars, length: i64, pad: Optio
 }
 
 fn quoted(quote: u8) -> Vec<Form> {
-    let wrap = move |out: &mut Vec<u8>, text: &str| {
+    let wrap = move |out: &mut Vec<u8>, text: Window| {
         out.push(quote);
-        out.extend_from_slice(text.as_bytes());
+        text.copy_all(out);
         out.push(quote);
     };
     vec![writer(wrap).text()]
 }
 
-fn escaped(quote: u8) -> Vec<Form> {
-    let escape = move |out: &mut Vec<u8>, text: &str| {
-        let (text, mut start) = (text.as_bytes(), 0);
-        for at in memchr::memchr_iter(quote, text) {
-            out.extend_from_slice(&text[start..at]);
+fn escaped(quote: &'static str) -> Vec<Form> {
+    let escape = move |out: &mut Vec<u8>, text: Window| {
+        let mut start = 0;
+        for at in apart(text, quote) {
+            text.copy(out, start, at);
             out.push(b'\\');
             start = at;
         }
-        out.extend_from_slice(&text[start..]);
+        text.copy(out, start, text.text.len());
     };
     vec![writer(escape).text()]
 }
@@ -173,4 +181,15 @@ fn character(out: &mut String, code: i64) -> Result<(), Fault> {
 #[inline]
 fn code_of(text: &str) -> i32 {
     text.chars().next().map_or(0, |first| first as i32)
+}
+
+pub fn byte_lengths(arguments: &[Vector], _: Call) -> Option<Vector> {
+    Some(arguments[0].spans().ok()?.lengths().into())
+}
+
+fn first_bytes(arguments: &[Vector], _: Call) -> Option<Vector> {
+    let spans = arguments[0].spans().ok()?;
+    let bytes = &spans.buffer()[..];
+    let first = |span: Range<usize>| bytes.get(span.start).map_or(0, |byte| byte * u8::from(!span.is_empty()));
+    simd::collect_if(spans.ranges().map(first).map(|byte| (i64::from(byte), byte.is_ascii()))).map(Vector::from)
 }

@@ -1,15 +1,18 @@
 //! Raw bytes, character sets, transfer encodings, digests and encryption.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use aes_gcm_siv::aead::{Aead, KeyInit};
 use aes_gcm_siv::{Aes256GcmSiv, Nonce};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64_simd::STANDARD as BASE64;
 use md5::Md5;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use sha2::{Digest, Sha256};
 
-use crate::adapter::{Call, Fault, Form, Function, Prepare, Prepared, Purity, scalar, writer};
+use super::basics::byte_lengths;
+use crate::adapter::{Call, Fault, Form, Function, Prepare, Prepared, Purity, Window, scalar, writer};
+use crate::data::Data;
 
 /// For a function of bytes: text is its UTF-8, and so is anything else once it is written as text.
 macro_rules! of_bytes {
@@ -27,17 +30,23 @@ macro_rules! of_bytes {
 }
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::new("StringToRaw(text, [encoding])", || vec![scalar(str::as_bytes), writer(encode)])
-        .help("The text's bytes, in UTF-8 or an encoding such as `ISO-8859-1`, `windows-1252` or `Shift_JIS`.")
-        .examples(&[("StringToRaw('é')", "\\xc3\\xa9"), ("StringToRaw('é', 'ISO-8859-1')", "\\xe9")]),
-    Function::new("RawToString(bytes, [encoding])", || vec![scalar(decode)])
-        .help("The text that the bytes spell in that encoding, by default UTF-8.")
-        .examples(&[("RawToString(StringToRaw('日本', 'Shift_JIS'), 'Shift_JIS')", "日本")]),
+    Function::new("StringToRaw(text, [encoding])", || {
+        vec![scalar(str::as_bytes).shortcut(|arguments, _| arguments.first().cloned()), writer(encode)]
+    })
+    .help("The text's bytes, in UTF-8 or an encoding such as `ISO-8859-1`, `windows-1252` or `Shift_JIS`.")
+    .examples(&[("StringToRaw('é')", "\\xc3\\xa9"), ("StringToRaw('é', 'ISO-8859-1')", "\\xe9")]),
+    Function::new("RawToString(bytes, [encoding])", || {
+        vec![scalar(decode).shortcut(|arguments, _| {
+            (arguments.len() == 1).then(|| Some(Data::Bytes(arguments[0].spans().ok()?.as_text()?).into()))?
+        })]
+    })
+    .help("The text that the bytes spell in that encoding, by default UTF-8.")
+    .examples(&[("RawToString(StringToRaw('日本', 'Shift_JIS'), 'Shift_JIS')", "日本")]),
     Function::new("StringToUstring(text, [encoding])", || vec![scalar(unchanged), scalar(decode)])
         .aliases(&["UstringToString"])
         .help("The same text, since every string is Unicode. Raw bytes are decoded as by `RawToString`.")
         .examples(&[("StringToUstring('11052009')", "11052009")]),
-    Function::new("RawLength(bytes)", || vec![scalar(|bytes: &[u8]| bytes.len() as i32)])
+    Function::new("RawLength(bytes)", || vec![scalar(|bytes: &[u8]| bytes.len() as i32).shortcut(byte_lengths)])
         .help("How many bytes there are.")
         .examples(&[("RawLength(StringToRaw('é'))", "2")]),
     Function::new("RawNumAt(bytes, index)", || {
@@ -51,28 +60,31 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new("Ascii(text)", || recoded(&FROM_EBCDIC))
         .help("The reverse. It also takes raw bytes.")
         .examples(&[("Ascii(Ebcdic('Tutti!'))", "Tutti!")]),
-    Function::new("StringToBase64(text)", || of_bytes!(|out: Vec<u8>, bytes| to_base64(out, bytes)))
-        .help("The Base64 of text or raw bytes.")
-        .examples(&[("StringToBase64('Hello world')", "SGVsbG8gd29ybGQ=")]),
+    Function::new("StringToBase64(text)", || {
+        vec![
+            writer(to_base64).text(),
+            writer(|out: &mut Vec<u8>, bytes: &[u8]| BASE64.encode_append(bytes, out)).text(),
+        ]
+    })
+    .help("The Base64 of text or raw bytes.")
+    .examples(&[("StringToBase64('Hello world')", "SGVsbG8gd29ybGQ=")]),
     Function::new("Base64ToString(text)", || vec![writer(from_base64).text()])
         .help("The text that Base64 stands for.")
         .examples(&[("Base64ToString('SGVsbG8gd29ybGQ=')", "Hello world")]),
-    Function::new("IsBase64(text)", || vec![scalar(|text: &str| BASE64_STANDARD.decode(text).is_ok())])
+    Function::new("IsBase64(text)", || vec![scalar(|text: &str| BASE64.check(text.as_bytes()).is_ok())])
         .help("Whether the text is Base64, with its padding.")
         .examples(&[("IsBase64('SGk=')", "true"), ("IsBase64('SGk')", "false")]),
-    Function::new("UrlEncode(text)", || {
-        vec![writer(|out: &mut String, text: &str| out.extend(utf8_percent_encode(text, RESERVED)))]
-    })
-    .help("Writes every byte but letters, digits and `-._~` as `%XX`.")
-    .examples(&[("UrlEncode('a b&é')", "a%20b%26%C3%A9")]),
+    Function::new("UrlEncode(text)", || vec![writer(url_encode).text()])
+        .help("Writes every byte but letters, digits and `-._~` as `%XX`.")
+        .examples(&[("UrlEncode('a b&é')", "a%20b%26%C3%A9")]),
     Function::new("UrlDecode(text)", || vec![writer(url_decode).text()])
         .help("The reverse. A `+` is left alone.")
         .examples(&[("UrlDecode('Address%3DHampshire,United%20Kingdom')", "Address=Hampshire,United Kingdom")]),
-    Function::new("MD5(text)", || of_bytes!(|out: Vec<u8>, bytes| to_hex(out, &Md5::digest(bytes))))
+    Function::new("MD5(text)", || of_bytes!(|out: Vec<u8>, bytes| to_hex(out, Md5::digest(bytes).0)))
         .aliases(&["StringToMD5"])
         .help("The MD5 digest of text or raw bytes, in hexadecimal.")
         .examples(&[("MD5('abc')", "900150983cd24fb0d6963f7d28e17f72")]),
-    Function::new("SHA256(text)", || of_bytes!(|out: Vec<u8>, bytes| to_hex(out, &Sha256::digest(bytes))))
+    Function::new("SHA256(text)", || of_bytes!(|out: Vec<u8>, bytes| to_hex(out, Sha256::digest(bytes).0)))
         .help("The SHA-256 digest, likewise.")
         .examples(&[("Left(SHA256('abc'), 16)", "ba7816bf8f01cfea")]),
     Function::new("CRC32(text)", || {
@@ -187,16 +199,41 @@ fn as_text(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<(), Fau
 }
 
 #[inline]
-fn to_base64(out: &mut Vec<u8>, bytes: &[u8]) {
+fn to_base64(out: &mut Vec<u8>, text: Window) {
+    let length = text.text.len();
+    let Some(mut block) = text.block::<60>().copied().filter(|_| length <= 58) else {
+        return BASE64.encode_append(text.text, out);
+    };
+    // Encoding a whole block and cutting it is quicker than the branches that a short text's end costs.
+    block[length..length + 2].fill(0);
     let start = out.len();
-    out.resize(start + bytes.len().div_ceil(3) * 4, 0);
-    let length = BASE64_STANDARD.encode_slice(bytes, &mut out[start..]).unwrap_or(0);
-    out.truncate(start + length);
+    BASE64.encode_append(block, out);
+    out[start + (4 * length).div_ceil(3)..][..2].fill(b'=');
+    out.truncate(start + 4 * length.div_ceil(3));
 }
 
 #[inline]
 fn from_base64(out: &mut Vec<u8>, text: &str) -> Result<(), Fault> {
-    as_text(out, |out| BASE64_STANDARD.decode_vec(text, out).map_err(|_| Fault::invalid("the text is not Base64")))
+    as_text(out, |out| BASE64.decode_append(text, out).map_err(|_| Fault::invalid("the text is not Base64")))
+}
+
+#[inline]
+fn url_encode(out: &mut Vec<u8>, text: &str) {
+    /// The library's spelling of each byte, with its length last, so that the loop has no branch.
+    static SPELLINGS: LazyLock<[[u8; 4]; 256]> = LazyLock::new(|| {
+        std::array::from_fn(|byte| match *percent_encode(&[byte as u8], RESERVED).to_string().as_bytes() {
+            [percent, high, low] => [percent, high, low, 3],
+            _ => [byte as u8, 0, 0, 1],
+        })
+    });
+    let (spellings, mut end) = (&*SPELLINGS, out.len());
+    out.resize(end + 3 * text.len() + 1, 0);
+    let room = &mut out[..];
+    for spelling in text.bytes().map(|byte| spellings[usize::from(byte)]) {
+        room[end..end + 4].copy_from_slice(&spelling);
+        end += usize::from(spelling[3]);
+    }
+    out.truncate(end);
 }
 
 #[inline]
@@ -208,9 +245,9 @@ fn url_decode(out: &mut Vec<u8>, text: &str) -> Result<(), Fault> {
 }
 
 #[inline]
-fn to_hex(out: &mut Vec<u8>, bytes: &[u8]) {
-    let digit = |value: u8| value + if value < 10 { b'0' } else { b'a' - 10 };
-    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+fn to_hex<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N]) {
+    let digit = |value: u8| b"0123456789abcdef"[usize::from(value)];
+    out.extend_from_slice(bytes.map(|byte| [digit(byte >> 4), digit(byte & 15)]).as_flattened());
 }
 
 struct Cipher(Aes256GcmSiv);
@@ -225,12 +262,12 @@ fn encrypt(out: &mut Vec<u8>, text: &str, cipher: Prepared<Cipher>) -> Result<()
     let mut nonce = [0; NONCE_BYTES];
     getrandom::fill(&mut nonce).map_err(Fault::fatal)?;
     let sealed = cipher.0.encrypt(&Nonce::from(nonce), text.as_bytes()).map_err(Fault::row)?;
-    to_base64(out, &[&nonce[..], &sealed].concat());
+    BASE64.encode_append([&nonce[..], &sealed].concat(), out);
     Ok(())
 }
 
 fn decrypt(out: &mut Vec<u8>, text: &str, cipher: Prepared<Cipher>) -> Result<(), Fault> {
-    let bytes = BASE64_STANDARD.decode(text).unwrap_or_default();
+    let bytes = BASE64.decode_to_vec(text).unwrap_or_default();
     let opened = bytes
         .split_first_chunk::<NONCE_BYTES>()
         .and_then(|(nonce, sealed)| cipher.0.decrypt(&Nonce::from(*nonce), sealed).ok());

@@ -2,8 +2,8 @@
 
 use unicode_width::UnicodeWidthChar;
 
-use super::searching::Needle;
-use crate::adapter::{Call, Chars, Fault, Function, Prepare, Prepared, between, scalar, writer};
+use super::searching::{apart, count_apart};
+use crate::adapter::{Call, Fault, Function, Window, between, scalar, writer};
 use crate::functions::support::{classic, first_character, repeat};
 
 /// What separates the fields of a BASIC dynamic array.
@@ -18,10 +18,10 @@ pub const FUNCTIONS: &[Function] = &[
         .examples(&[("Field('a, b, c', ', ', 2)", "b"), ("Field('a/b/c/d', '/', 2, 2)", "b/c")])
         .datastage_examples(&[("'.' : Field('a, b, c', ', ', 2)", ". b")]),
     Function::new("Dcount(text, delimiter)", || {
-        vec![scalar(|text: Chars, delimiter: Prepared<Needle>| match text.text {
+        vec![scalar(|text: Window, delimiter: &str| match text.text {
             "" => 0,
-            _ if delimiter.is_empty() => text.count() as i32 + 1,
-            text => delimiter.count_apart(text) as i32 + 1,
+            text if delimiter.is_empty() => text.chars().count() as i32 + 1,
+            _ => count_apart(text, delimiter) as i32 + 1,
         })]
     })
     .help("How many fields the text has. The empty string has none.")
@@ -48,63 +48,65 @@ pub const FUNCTIONS: &[Function] = &[
     .examples(&[("Change(FoldDP('日本語ab', 4), Char(254), '/')", "日本/語ab")]),
 ];
 
-struct Delimiter(Needle, String);
+#[derive(Clone, Copy)]
+struct Delimiter<'a>(&'a str);
 
-impl Prepare for Delimiter {
-    fn prepare(text: &str, call: Call) -> Result<Self, Fault> {
-        let text = if classic(call.table()) { first_character(text) } else { text };
-        Ok(Self(Needle::prepare(text, call)?, text.to_owned()))
-    }
-}
-
-impl Delimiter {
-    /// The first `count` fields, at least one, and what follows their last delimiter if there is one.
+impl<'d> Delimiter<'d> {
     #[inline]
-    fn split<'a>(&self, text: &'a str, count: u64) -> (&'a str, Option<&'a str>) {
-        match self.0.apart(text).nth(count.saturating_sub(1) as usize) {
-            Some(at) => (between(text, 0, at), Some(between(text, at + self.0.len(), text.len()))),
-            None => (text, None),
+    fn new(text: &'d str, call: Call) -> Self {
+        Self(if classic(call.table()) { first_character(text) } else { text })
+    }
+
+    /// The first `count` fields, at least one, and what follows their last delimiter if there is one.
+    #[inline(always)]
+    fn split<'a>(self, text: Window<'a>, count: u64) -> (&'a str, Option<Window<'a>>) {
+        match apart(text, self.0).nth(count.saturating_sub(1) as usize) {
+            Some(at) => (between(text.text, 0, at), Some(text.after(at + self.0.len()))),
+            None => (text.text, None),
         }
     }
 
     /// Appends exactly `count` fields of `text`, and returns the others.
-    fn copy<'a>(&self, out: &mut Vec<u8>, text: &'a str, count: u64) -> Result<Option<&'a str>, Fault> {
+    fn copy<'a>(self, out: &mut Vec<u8>, text: Window<'a>, count: u64) -> Result<Option<Window<'a>>, Fault> {
         let (fields, rest) = self.split(text, count);
         out.extend_from_slice(fields.as_bytes());
-        let missing = count.saturating_sub(self.0.count_apart(fields) as u64 + 1);
-        repeat(out, &self.1, missing as i64).map(|()| rest)
+        let missing = count.saturating_sub(count_apart(fields.into(), self.0) as u64 + 1);
+        repeat(out, self.0, missing as i64).map(|()| rest)
     }
 }
 
 #[inline]
-fn field(text: &str, delimiter: Prepared<Delimiter>, first: i64, count: Option<i64>) -> &str {
-    let rest = if first > 1 { delimiter.split(text, first as u64 - 1).1.unwrap_or_default() } else { text };
-    delimiter.split(rest, count.unwrap_or(1).max(1) as u64).0
+fn field<'a>(text: Window<'a>, delimiter: &str, first: i64, count: Option<i64>, call: Call) -> &'a str {
+    let delimiter = Delimiter::new(delimiter, call);
+    let rest = if first > 1 { delimiter.split(text, first as u64 - 1).1 } else { Some(text) };
+    rest.map_or("", |rest| delimiter.split(rest, count.unwrap_or(1).max(1) as u64).0)
 }
 
 fn store(
     out: &mut Vec<u8>,
-    text: &str,
-    delimiter: Prepared<Delimiter>,
+    text: Window,
+    delimiter: &str,
     first: i64,
     count: i64,
-    new: &str,
+    new: Window,
+    call: Call,
 ) -> Result<(), Fault> {
-    let mut rest = Some(text);
+    let (delimiter, mut rest) = (Delimiter::new(delimiter, call), Some(text));
     if first > 1 {
         rest = delimiter.copy(out, text, first as u64 - 1)?;
-        out.extend_from_slice(delimiter.1.as_bytes());
+        out.extend_from_slice(delimiter.0.as_bytes());
     }
     if count > 0 {
         delimiter.copy(out, new, count as u64)?;
     } else {
-        out.extend_from_slice(new.as_bytes());
+        new.copy_all(out);
     }
-    if let Some(rest) =
-        rest.and_then(|rest| if count == 0 { Some(rest) } else { delimiter.split(rest, count.unsigned_abs()).1 })
-    {
-        out.extend_from_slice(delimiter.1.as_bytes());
-        out.extend_from_slice(rest.as_bytes());
+    if count != 0 {
+        rest = rest.and_then(|rest| delimiter.split(rest, count.unsigned_abs()).1);
+    }
+    if let Some(rest) = rest {
+        out.extend_from_slice(delimiter.0.as_bytes());
+        rest.copy_all(out);
     }
     Ok(())
 }

@@ -2,17 +2,14 @@
 
 use std::collections::HashMap;
 
-use memchr::memmem::Finder;
-
-use crate::adapter::{Call, Chars, Fault, Function, Prepare, Prepared, room, scalar, writer};
-use crate::functions::support::keep_bytes;
+use crate::adapter::{Call, Chars, Fault, Function, Prepare, Prepared, Window, room, scalar, writer};
+use crate::data::Vector;
+use crate::functions::support::{constant_text, keep_bytes};
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::new("Contains(text, part)", || {
-        vec![scalar(|text: &str, part: Prepared<Needle>| part.find(text, 0).is_some())]
-    })
-    .help("Whether the part occurs in the text.")
-    .examples(&[("Contains('otter', 'tt')", "true")]),
+    Function::new("Contains(text, part)", || vec![scalar(|text: Window, part: &str| text.find(part, 0).is_some())])
+        .help("Whether the part occurs in the text.")
+        .examples(&[("Contains('otter', 'tt')", "true")]),
     Function::new("StartsWith(text, part)", || {
         vec![scalar(|text: &str, part: &str| text.as_bytes().get(..part.len()).is_some_and(|start| same(start, part)))]
     })
@@ -25,16 +22,18 @@ pub const FUNCTIONS: &[Function] = &[
     })
     .help("Whether the text ends with the part.")
     .examples(&[("EndsWith('frog', 'toad')", "false")]),
-    Function::new("Index(text, part, [occurrence])", || vec![scalar(position::<1>)])
+    Function::new("Index(text, part, [occurrence])", || vec![scalar(position::<1>).shortcut(first_positions::<1>)])
         .aliases(&["IndexOfSubstring1", "OffsetOfSubstring1"])
         .help(
             "Where that occurrence of the part starts, counted from 1, or 0 if there is none. Occurrences may overlap.",
         )
         .examples(&[("Index('India', 'nd', 1)", "2"), ("Index('banana', 'ana', 2)", "4")]),
-    Function::new("IndexOfSubstring(text, part, [occurrence])", || vec![scalar(position::<0>)])
-        .aliases(&["OffsetOfSubstring"])
-        .help("The same counted from 0, or -1.")
-        .examples(&[("IndexOfSubstring('India', 'nd', 1)", "1")]),
+    Function::new("IndexOfSubstring(text, part, [occurrence])", || {
+        vec![scalar(position::<0>).shortcut(first_positions::<0>)]
+    })
+    .aliases(&["OffsetOfSubstring"])
+    .help("The same counted from 0, or -1.")
+    .examples(&[("IndexOfSubstring('India', 'nd', 1)", "1")]),
     Function::new("Count(text, part, [apart])", || vec![scalar(count)])
         .help("How often the part occurs. Occurrences may overlap unless `apart` is given and not 0.")
         .examples(&[("Count('TTTT', 'TT')", "3"), ("Count('TTTT', 'TT', 1)", "2")]),
@@ -45,17 +44,13 @@ pub const FUNCTIONS: &[Function] = &[
         )
         .examples(&[("Change('A-B-C', '-', ', ')", "A, B, C"), ("Change('a.b.c.d', '.', '-', 1, 2)", "a.b-c.d")]),
     Function::new("Ereplace(text, old, new, [count], [first])", || {
-        let replace = |out: &mut Vec<u8>,
-                       text: &str,
-                       old: Prepared<Needle>,
-                       new: &str,
-                       count: Option<i64>,
-                       first: Option<i64>| {
-            if old.is_empty() {
-                out.extend_from_slice(new.as_bytes());
-            }
-            change(out, text, old, new, count, first)
-        };
+        let replace =
+            |out: &mut Vec<u8>, text: Window, old: &str, new: Window, count: Option<i64>, first: Option<i64>| {
+                if old.is_empty() {
+                    new.copy_all(out);
+                }
+                change(out, text, old, new, count, first)
+            };
         vec![writer(replace).text()]
     })
     .aliases(&["EEReplace", "EEEReplace"])
@@ -80,116 +75,106 @@ fn same(bytes: &[u8], part: &str) -> bool {
     bytes.first() == part.as_bytes().first() && bytes == part.as_bytes()
 }
 
-/// Text to search for. Matches are at character boundaries, since both sides are UTF-8.
-pub struct Needle(Finder<'static>);
-
-impl Prepare for Needle {
-    fn prepare(text: &str, _: Call) -> Result<Self, Fault> {
-        Ok(Self(Finder::new(text).into_owned()))
-    }
+/// Where `part` occurs without overlapping. An empty one does not occur.
+#[inline(always)]
+pub fn apart(text: Window, part: &str) -> impl Iterator<Item = usize> {
+    let mut from = if part.is_empty() { usize::MAX } else { 0 };
+    std::iter::from_fn(
+        #[inline(always)]
+        move || text.find(part, from).inspect(|at| from = at + part.len()),
+    )
 }
 
-impl Needle {
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.0.needle().len()
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    #[inline]
-    pub fn find(&self, text: &str, from: usize) -> Option<usize> {
-        Some(from + self.0.find(text.as_bytes().get(from..)?)?)
-    }
-
-    /// Where it occurs, looking again `step` bytes after each start. An empty needle does not occur.
-    #[inline]
-    fn occurrences(&self, text: &str, step: usize) -> impl Iterator<Item = usize> {
-        let mut from = if self.is_empty() { usize::MAX } else { 0 };
-        std::iter::from_fn(move || self.find(text, from).inspect(|at| from = at + step))
-    }
-
-    /// Occurrences that do not overlap.
-    #[inline]
-    pub fn apart(&self, text: &str) -> impl Iterator<Item = usize> {
-        self.occurrences(text, self.len())
-    }
-
-    #[inline]
-    pub fn count_apart(&self, text: &str) -> usize {
-        match *self.0.needle() {
-            [wanted] => text.bytes().filter(|&byte| byte == wanted).count(),
-            _ => self.apart(text).count(),
-        }
-    }
-}
-
+/// Where `part` occurs. An empty one does not occur.
 #[inline]
-fn position<const FIRST: i32>(text: Chars, part: Prepared<Needle>, occurrence: Option<i64>) -> i32 {
-    let found = match occurrence.unwrap_or(1) {
-        1 => part.find(text.text, 0),
-        ..1 => None,
-        occurrence => part.occurrences(text.text, 1).nth(occurrence as usize - 1),
+fn overlapping(text: Window, part: &str) -> impl Iterator<Item = usize> {
+    let mut period = usize::MAX;
+    let next = move |&last: &usize| {
+        // Where the part repeats itself, only the new bytes need comparing, which keeps the time linear.
+        let (bytes, end) = (part.as_bytes(), last + part.len());
+        let repeats =
+            period <= bytes.len() / 2 && text.text.as_bytes()[end..].starts_with(&bytes[bytes.len() - period..]);
+        if repeats { Some(last + period) } else { text.find(part, last + 1).inspect(|at| period = at - last) }
     };
-    let characters = |at: usize| if text.is_ascii { at } else { text.text[..at].chars().count() };
-    FIRST + found.map_or(-1, |at| characters(at) as i32)
+    std::iter::successors(apart(text, part).next(), next)
 }
 
 #[inline]
-fn count(text: Chars, part: Prepared<Needle>, apart: Option<i64>) -> i32 {
+pub fn count_apart(text: Window, part: &str) -> usize {
+    match *part.as_bytes() {
+        [wanted] => text.text.bytes().filter(|&byte| byte == wanted).count(),
+        _ => apart(text, part).count(),
+    }
+}
+
+#[inline]
+fn position<const FIRST: i32>(text: Window, part: &str, occurrence: Option<i64>) -> i32 {
+    let found = match occurrence.unwrap_or(1) {
+        1 => text.find(part, 0),
+        ..1 => None,
+        occurrence => overlapping(text, part).nth(occurrence as usize - 1),
+    };
+    FIRST + found.map_or(-1, |at| text.text[..at].chars().count() as i32)
+}
+
+/// In ASCII, the place of a byte is that of its character.
+fn first_positions<const FIRST: i64>(arguments: &[Vector], _: Call) -> Option<Vector> {
+    let (spans, part) = (arguments[0].spans().ok()?, constant_text(&arguments[1])?);
+    let is_first = arguments.get(2).is_none_or(|occurrence| occurrence.ints() == [1]);
+    let view = (is_first && spans.is_ascii()).then(|| spans.view())?;
+    let position = |row| FIRST + Window::of(&view, row).find(part, 0).map_or(-1, |at| at as i64);
+    Some((0..spans.len()).map(position).collect::<Vec<_>>().into())
+}
+
+#[inline]
+fn count(text: Window, part: &str, apart: Option<i64>) -> i32 {
     (match part.len() {
-        0 => text.count(),
-        length if length == 1 || apart.unwrap_or(0) != 0 => part.count_apart(text.text),
-        _ => part.occurrences(text.text, 1).count(),
+        0 => text.text.chars().count(),
+        length if length == 1 || apart.unwrap_or(0) != 0 => count_apart(text, part),
+        _ => overlapping(text, part).count(),
     }) as i32
 }
 
 /// Replaces the `length` bytes at each of `places`.
-#[inline]
+#[inline(always)]
 fn replace(
     out: &mut Vec<u8>,
-    text: &str,
+    text: Window,
     places: impl Iterator<Item = usize>,
     length: usize,
-    new: &str,
+    new: Window,
 ) -> Result<(), Fault> {
-    let (text, before, mut start) = (text.as_bytes(), out.len(), 0);
+    let (before, mut start) = (out.len(), 0);
     for at in places {
-        out.extend_from_slice(&text[start..at]);
-        match *new.as_bytes() {
-            [] => {}
-            [byte] => out.push(byte),
-            _ => out.extend_from_slice(new.as_bytes()),
-        }
+        text.copy(out, start, at);
+        new.copy_all(out);
         room(out.len() - before)?;
         start = at + length;
     }
-    out.extend_from_slice(&text[start..]);
+    text.copy(out, start, text.text.len());
     Ok(())
 }
 
 #[inline]
 fn change(
     out: &mut Vec<u8>,
-    text: &str,
-    old: Prepared<Needle>,
-    new: &str,
+    text: Window,
+    old: &str,
+    new: Window,
     count: Option<i64>,
     first: Option<i64>,
 ) -> Result<(), Fault> {
-    let count = count.filter(|count| *count > 0).map_or(usize::MAX, |count| count as usize);
+    let Some(count) = count else { return replace(out, text, apart(text, old), old.len(), new) };
+    let count = if count > 0 { count as usize } else { usize::MAX };
     let skipped = first.map_or(0, |first| first.max(1) as usize - 1);
-    replace(out, text, old.apart(text).skip(skipped).take(count), old.len(), new)
+    replace(out, text, apart(text, old).skip(skipped).take(count), old.len(), new)
 }
 
 fn substitute(
     out: &mut Vec<u8>,
-    text: &str,
-    old: Prepared<Needle>,
-    new: &str,
+    text: Window,
+    old: &str,
+    new: Window,
     occurrence: i64,
     from_end: i64,
     _: Option<i64>,
@@ -197,9 +182,9 @@ fn substitute(
     let index = match occurrence {
         ..1 => return change(out, text, old, new, None, None),
         _ if from_end == 0 => Some(occurrence as usize - 1),
-        _ => old.count_apart(text).checked_sub(occurrence as usize),
+        _ => count_apart(text, old).checked_sub(occurrence as usize),
     };
-    replace(out, text, index.and_then(|index| old.apart(text).nth(index)).into_iter(), old.len(), new)
+    replace(out, text, index.and_then(|index| apart(text, old).nth(index)).into_iter(), old.len(), new)
 }
 
 /// A list of characters, and the first place of each in it.

@@ -6,7 +6,7 @@ use crate::adapter::{Call, Chars, Fault, Function, Prepare, Prepared, between, s
 use crate::functions::support::{classic, keep_bytes};
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::new("Trim(text, [character], [option])", || vec![scalar(trim), scalar(trim_character)])
+    Function::new("Trim(text, [character], [option])", || vec![scalar(trim), writer(trim_character).text()])
         .help(
             "Removes blanks and tabs, or the character, from both ends, and reduces each run inside to one. Options: \
              `R` does just that; `L`, `T` and `B` remove only leading, trailing or both; `A` removes all. `F`, `E` \
@@ -31,7 +31,7 @@ pub const FUNCTIONS: &[Function] = &[
         .help("Replaces each run of white space with one blank.")
         .examples(&[("CompactWhiteSpace('too   many' || Char(10) || ' spaces')", "too many spaces")]),
     Function::new("StripWhiteSpace(text)", || {
-        vec![writer(|out: &mut Vec<u8>, text: Chars| keep(out, text, |c| !c.is_whitespace())).text()]
+        vec![writer(|out: &mut Vec<u8>, text: Chars| keep(out, text, |c| !is_space(c))).text()]
     })
     .help("Removes all white space, inside too.")
     .examples(&[("StripWhiteSpace(' too   many ')", "toomany")]),
@@ -48,6 +48,12 @@ const BLANKS: [char; 2] = [' ', '\t'];
 #[inline]
 fn is_blank(byte: u8) -> bool {
     (byte == b' ') | (byte == b'\t')
+}
+
+/// `char::is_whitespace`, with no branch for ASCII.
+#[inline(always)]
+fn is_space(c: char) -> bool {
+    if c.is_ascii() { (c == ' ') | ('\t'..='\r').contains(&c) } else { c.is_whitespace() }
 }
 
 #[inline]
@@ -113,18 +119,20 @@ impl Prepare for Place {
 }
 
 #[inline]
-fn trim_character(text: &str, character: Prepared<Character>, place: Option<Prepared<Place>>) -> Cow<'_, str> {
-    match (place.map_or(b'R', |place| place.0), character.0) {
+fn trim_character(out: &mut Vec<u8>, chars: Chars, character: Prepared<Character>, place: Option<Prepared<Place>>) {
+    let text = chars.text;
+    let kept = match (place.map_or(b'R', |place| place.0), character.0) {
         (b'D', _) => trim(text),
         (b'F', _) => trim_front(text).into(),
         (b'E', _) => trim_back(text).into(),
         (_, None) => text.into(),
-        (b'L', Some(unwanted)) => text.trim_start_matches(unwanted).into(),
-        (b'T', Some(unwanted)) => text.trim_end_matches(unwanted).into(),
-        (b'B', Some(unwanted)) => text.trim_matches(|c| c == unwanted).into(),
-        (b'A', Some(unwanted)) => text.replace(unwanted, "").into(),
-        (_, Some(unwanted)) => squeezed(text.trim_matches(unwanted), |c| c == unwanted),
-    }
+        (b'L', Some(unwanted)) => text.trim_start_matches([unwanted]).into(),
+        (b'T', Some(unwanted)) => text.trim_end_matches([unwanted]).into(),
+        (b'B', Some(unwanted)) => text.trim_matches([unwanted]).into(),
+        (b'A', Some(unwanted)) => return keep(out, chars, |c| c != unwanted),
+        (_, Some(unwanted)) => squeezed(text.trim_matches([unwanted]), |c| c == unwanted),
+    };
+    out.extend_from_slice(kept.as_bytes());
 }
 
 #[inline]
@@ -143,7 +151,7 @@ fn compact(out: &mut Vec<u8>, text: Chars) {
     }
     let mut was_space = false;
     keep_bytes(out, text.text.as_bytes(), |byte| {
-        let is_space = (byte == b' ') | (b'\t'..=b'\r').contains(&byte);
+        let is_space = is_space(char::from(byte & 0x7F));
         (if is_space { b' ' } else { byte }, !(std::mem::replace(&mut was_space, is_space) & is_space))
     });
 }

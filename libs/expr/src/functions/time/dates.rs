@@ -4,8 +4,8 @@ use tutti_record::calendar::{days_in_month, is_leap_year, year_month_day};
 use tutti_record::text::write;
 
 use super::calendar::{WEEKDAYS, date_of, iso_week, weekday, year_day};
-use crate::adapter::{Call, Date, Fault, Function, Prepare, Prepared, scalar, writer};
-use crate::functions::support::{engine_setting, spell};
+use crate::adapter::{Call, Date, Fault, Function, Lanewise, Prepare, Prepared, lanewise, scalar, writer};
+use crate::functions::support::{constant_text, engine_setting, spell};
 
 const JULIAN_DAY_OF_1970: i32 = 2_440_588;
 
@@ -14,34 +14,41 @@ pub const FUNCTIONS: &[Function] = &[
         .help("The date with these parts.")
         .examples(&[("DateFromComponents(2012, 07, 20)", "2012-07-20")])
         .datastage_examples(&[("DateFromComponents(2023, 2, 29)", "**********")]),
-    Function::new("YearFromDate(date)", || vec![scalar(|date: Date| year_month_day(date.0).0 as i16)])
+    Function::new("YearFromDate(date)", || vec![lanewise(|date: Date| year_month_day(date.0).0 as i16)])
         .help("The year.")
         .examples(&[("YearFromDate('2008-08-18')", "2008")]),
-    Function::new("MonthFromDate(date)", || vec![scalar(|date: Date| year_month_day(date.0).1 as i8)])
+    Function::new("MonthFromDate(date)", || vec![lanewise(|date: Date| year_month_day(date.0).1 as i8)])
         .help("The month, from 1 to 12.")
         .examples(&[("MonthFromDate('2008-08-18')", "8")]),
-    Function::new("MonthDayFromDate(date)", || vec![scalar(|date: Date| year_month_day(date.0).2 as i8)])
+    Function::new("MonthDayFromDate(date)", || vec![lanewise(|date: Date| year_month_day(date.0).2 as i8)])
         .help("The day of the month.")
         .examples(&[("MonthDayFromDate('2008-08-18')", "18")]),
-    Function::new("YeardayFromDate(date)", || vec![scalar(|date: Date| year_day(date) as i16)])
+    Function::new("YeardayFromDate(date)", || vec![lanewise(|date: Date| year_day(date) as i16)])
         .help("The day of the year, from 1 to 366.")
         .examples(&[("YeardayFromDate('2008-08-18')", "231")]),
-    Function::new("YearweekFromDate(date)", || vec![scalar(|date: Date| (year_day(date).wrapping_add(6) / 7) as i16)])
-        .help("The week of the year, where the first seven days of January are week 1.")
-        .examples(&[("YearweekFromDate('2008-08-18')", "33")]),
-    Function::new("IsoWeekFromDate(date)", || vec![scalar(|date: Date| iso_week(date) as i16)])
+    Function::new("YearweekFromDate(date)", || {
+        vec![lanewise(|date: Date| (year_day(date).wrapping_add(6) / 7) as i16)]
+    })
+    .help("The week of the year, where the first seven days of January are week 1.")
+    .examples(&[("YearweekFromDate('2008-08-18')", "33")]),
+    Function::new("IsoWeekFromDate(date)", || vec![lanewise(|date: Date| iso_week(date) as i16)])
         .help("The ISO 8601 week, from 1 to 53.")
         .examples(&[("IsoWeekFromDate('2008-08-18')", "34"), ("IsoWeekFromDate('2021-01-03')", "53")]),
     Function::new("WeekdayFromDate(date, [origin])", || {
         vec![
-            scalar(|date: Date| days_since(Weekday::SUNDAY, date) as i8),
-            scalar(|date: Date, origin: Prepared<Weekday>| days_since(*origin, date) as i8),
+            lanewise(|date: Date| days_since(Weekday::SUNDAY, date) as i8),
+            scalar(|date: Date, origin: Prepared<Weekday>| days_since(*origin, date) as i8).shortcut(
+                |arguments, call| {
+                    let origin = Weekday::prepare(constant_text(&arguments[1])?, call).ok()?;
+                    (move |date: Date| days_since(origin, date) as i8).over(&arguments[..1])
+                },
+            ),
         ]
     })
     .help("The day of the week, from 0 to 6. Day 0 is `origin`, by default Sunday.")
     .examples(&[("WeekdayFromDate('2008-08-18')", "1"), ("WeekdayFromDate('2008-08-18', 'saturday')", "2")]),
     Function::new("DaysInMonth(date)", || {
-        vec![scalar(|date: Date| {
+        vec![lanewise(|date: Date| {
             let (year, month, _) = year_month_day(date.0);
             days_in_month(year, month) as i32
         })]
@@ -49,21 +56,24 @@ pub const FUNCTIONS: &[Function] = &[
     .help("How many days the date's month has.")
     .examples(&[("DaysInMonth('2024-02-10')", "29")]),
     Function::new("DaysInYear(date)", || {
-        vec![scalar(|date: Date| 365 + i32::from(is_leap_year(year_month_day(date.0).0)))]
+        vec![lanewise(|date: Date| 365 + i32::from(is_leap_year(year_month_day(date.0).0)))]
     })
     .help("How many days the date's year has.")
     .examples(&[("DaysInYear('2012-08-18')", "366")]),
     Function::new("DaysSinceFromDate(date, since)", || {
-        vec![scalar(|date: Date, since: Date| date.0.wrapping_sub(since.0))]
+        vec![lanewise(|date: Date, since: Date| date.0.wrapping_sub(since.0))]
     })
     .aliases(&["DaysSinceFromDate2"])
     .help("The days from `since` to `date`.")
     .examples(&[("DaysSinceFromDate('2024-03-01', '2024-02-01')", "29")]),
-    Function::new("DateOffsetByDays(date, days)", || vec![scalar(add_days)])
+    Function::new("DateOffsetByDays(date, days)", || vec![lanewise(add_days)])
         .help("The date that many days later, or earlier if `days` is negative.")
         .examples(&[("DateOffsetByDays('2011-08-18', 2)", "2011-08-20")]),
     Function::new("DateFromDaysSince(days, [base])", || {
-        vec![scalar(|days: i64, base: Option<Date>| add_days(base.unwrap_or(Date(0)), days))]
+        vec![
+            scalar(|days: i64, base: Option<Date>| add_days(base.unwrap_or(Date(0)), days))
+                .vectorised(|days: i64, base: Date| add_days(base, days)),
+        ]
     })
     .aliases(&["DateFromDaysSince2"])
     .help("The date that many days after `base`, by default 1970-01-01.")
@@ -95,11 +105,11 @@ pub const FUNCTIONS: &[Function] = &[
         ("NthWeekdayFromDate('2009-08-18', 'Thursday', 1)", "2009-08-20"),
         ("NthWeekdayFromDate('2009-08-18', 'Thursday', -2)", "2009-08-06"),
     ]),
-    Function::new("JulianDayFromDate(date)", || vec![scalar(|date: Date| date.0.wrapping_add(JULIAN_DAY_OF_1970))])
+    Function::new("JulianDayFromDate(date)", || vec![lanewise(|date: Date| date.0.wrapping_add(JULIAN_DAY_OF_1970))])
         .help("The Julian day number.")
         .examples(&[("JulianDayFromDate('2008-05-27')", "2454614")]),
     Function::new("DateFromJulianDay(number)", || {
-        vec![scalar(|number: i64| add_days(Date(-JULIAN_DAY_OF_1970), number))]
+        vec![lanewise(|number: i64| add_days(Date(-JULIAN_DAY_OF_1970), number))]
     })
     .help("The date with that Julian day number.")
     .examples(&[("DateFromJulianDay(2454614)", "2008-05-27")]),
@@ -144,15 +154,16 @@ fn nth_weekday(date: Date, day: Weekday, n: i64) -> Result<Date, Fault> {
     Ok(add_days(date, weeks.saturating_mul(7).saturating_sub(since)))
 }
 
-#[inline]
+#[inline(always)]
 pub fn offset(date: Date, years: i64, months: i64, days: i64, call: Call) -> Result<Date, Fault> {
     let (year, month, mut day) = year_month_day(date.0);
-    let months = i128::from(years) * 12 + i128::from(months) + i128::from(year * 12 + month - 1);
+    let months = years.saturating_mul(12).saturating_add(months).saturating_add((year * 12 + month - 1).into());
     if !(12..10_000 * 12).contains(&months) {
         return Err(Fault::invalid("the result is outside the calendar"));
     }
     let (year, month) = (months as u32 / 12, months as u32 % 12 + 1);
-    if day > 28 && day > days_in_month(year, month) && !rolls_over(call) {
+    // The test for a common year comes first, since it has no branch.
+    if day > days_in_month(1, month) && day > days_in_month(year, month) && !rolls_over(call) {
         day = days_in_month(year, month);
     }
     Ok(add_days(date_of(year.into(), month.into(), 1)?, days.saturating_add(i64::from(day) - 1)))

@@ -1,22 +1,22 @@
-//! Dates and times to and from text and digits, in a format.
+//! Dates and times to and from text, in a format.
 
 use std::ops::Deref;
 use std::sync::LazyLock;
 
-use tutti_record::decimal::power_of_ten;
 use tutti_record::text::{read, write};
 use tutti_record::{MAX_DECIMAL_DIGITS, Type};
 
 use super::calendar::{join, split};
 use super::layout::Layout;
 use crate::adapter::{
-    Argument, Call, Date, Decimal, Fault, Form, Function, Prepare, Prepared, Site, Time, Timestamp, scalar, writer,
+    Argument, Call, Date, Fault, Form, Function, Prepare, Prepared, Site, Time, Timestamp, scalar, writer,
 };
-use crate::data::scale_of;
+use crate::check::read_column;
+use crate::data::Vector;
 use crate::functions::support::{engine_setting, spell};
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::new("StringToDate(text, [format])", || vec![scalar(from_text::<Date>)])
+    Function::new("StringToDate(text, [format])", || vec![scalar(from_text::<Date>).shortcut(read_plain)])
         .help("Reads a date, by default as `%yyyy-%mm-%dd`. The format must give a whole date.")
         .examples(&[
             ("StringToDate('18:08:1958', '%dd:%mm:%yyyy')", "1958-08-18"),
@@ -27,24 +27,28 @@ pub const FUNCTIONS: &[Function] = &[
             ("StringToDate('05060', '%yy%ddd')", "1905-03-01"),
             ("StringToDate('soon')", "**********"),
         ]),
-    Function::new("StringToTime(text, [format])", || vec![reading::<Time>(scalar(from_text::<Time>))])
-        .help("Reads a time, by default as `%hh:%nn:%ss`.")
-        .examples(&[("StringToTime('8:06 pm', '%H:%nn %aa')", "20:06:00")]),
-    Function::new("StringToTimestamp(text, [format])", || vec![reading::<Timestamp>(scalar(from_text::<Timestamp>))])
-        .aliases(&["StrToTimestampOrInvalid"])
-        .help(
-            "Reads a timestamp, by default as `%yyyy-%mm-%dd %hh:%nn:%ss`. It has microseconds if the format or the \
+    Function::new("StringToTime(text, [format])", || {
+        vec![reading::<Time>(scalar(from_text::<Time>).shortcut(read_plain))]
+    })
+    .help("Reads a time, by default as `%hh:%nn:%ss`.")
+    .examples(&[("StringToTime('8:06 pm', '%H:%nn %aa')", "20:06:00")]),
+    Function::new("StringToTimestamp(text, [format])", || {
+        vec![reading::<Timestamp>(scalar(from_text::<Timestamp>).shortcut(read_plain))]
+    })
+    .aliases(&["StrToTimestampOrInvalid"])
+    .help(
+        "Reads a timestamp, by default as `%yyyy-%mm-%dd %hh:%nn:%ss`. It has microseconds if the format or the \
              column that it is assigned to has.",
-        )
-        .examples(&[
-            ("StringToTimestamp('Aug 18 20:06:58 1958', '%mmm %dd %hh:%nn:%ss %yyyy')", "1958-08-18 20:06:58"),
-            ("StringToTimestamp('20240229T134500.25', '%yyyy%mm%ddT%hh%nn%ss.3')", "2024-02-29 13:45:00.250000"),
-        ]),
+    )
+    .examples(&[
+        ("StringToTimestamp('Aug 18 20:06:58 1958', '%mmm %dd %hh:%nn:%ss %yyyy')", "1958-08-18 20:06:58"),
+        ("StringToTimestamp('20240229T134500.25', '%yyyy%mm%ddT%hh%nn%ss.3')", "2024-02-29 13:45:00.250000"),
+    ]),
     Function::new("StrToTimestampOrNull(text, [format])", || {
         let read = |text: &str, format: Option<Prepared<Reading<Timestamp>>>, call: Call| {
             read_as::<Timestamp>(text, format.as_deref().map(Deref::deref), call).ok()
         };
-        vec![reading::<Timestamp>(scalar(read))]
+        vec![reading::<Timestamp>(scalar(read).shortcut(read_plain))]
     })
     .help("The same, but null if the text cannot be read.")
     .examples(&[("StrToTimestampOrNull('soon')", "\\N")]),
@@ -64,31 +68,6 @@ pub const FUNCTIONS: &[Function] = &[
         )
         .examples(&[("TimestampToString('1958-08-18 20:06:58', '%dd/%mm/%yyyy %hh:%nn')", "18/08/1958 20:06")])
         .datastage_examples(&[("TimestampToString('1958-08-18 20:06:58.5')", "1958-08-18 20:06:58")]),
-    Function::new("DateToDecimal(date, [format])", to_digits::<Date>)
-        .help(
-            "The digits of a date as a number, by default `%yyyy%mm%dd`. Under DataStage's rules they fill the \
-             target column, whatever its scale.",
-        )
-        .examples(&[("DateToDecimal('2012-08-18')", "20120818")])
-        .datastage_examples(&[("Cast(DateToDecimal('2012-08-18'), 'decimal[10,2]')", "201208.18")]),
-    Function::new("TimeToDecimal(time, [format])", to_digits::<Time>)
-        .help("The same for a time, by default `%hh%nn%ss`.")
-        .examples(&[("TimeToDecimal('20:06:58', '%ss%nn%hh')", "580620")]),
-    Function::new("TimestampToDecimal(timestamp, [format])", to_digits::<Timestamp>)
-        .help("The same for a timestamp, by default `%yyyy%mm%dd%hh%nn%ss`.")
-        .examples(&[("TimestampToDecimal('1958-08-18 20:06:58')", "19580818200658")]),
-    Function::new("DecimalToDate(number, [format])", || vec![scalar(from_digits::<Date>)])
-        .help("The date that the digits spell, by default `%yyyy%mm%dd`. DataStage's rules ignore the sign and point.")
-        .examples(&[("DecimalToDate(1082012, '%dd%mm%yyyy')", "2012-08-01")])
-        .datastage_examples(&[("DecimalToDate(-201208.18)", "2012-08-18")]),
-    Function::new("DecimalToTime(number, [format])", || vec![reading::<Time>(scalar(from_digits::<Time>))])
-        .help("The same for a time, by default `%hh%nn%ss`.")
-        .examples(&[("DecimalToTime(658)", "00:06:58")]),
-    Function::new("DecimalToTimestamp(number, [format])", || {
-        vec![reading::<Timestamp>(scalar(from_digits::<Timestamp>))]
-    })
-    .help("The same for a timestamp, by default `%yyyy%mm%dd%hh%nn%ss`.")
-    .examples(&[("DecimalToTimestamp(19580818200658)", "1958-08-18 20:06:58")]),
     Function::new("ConvertDatum(text, layout)", || vec![writer(convert_datum).text()])
         .help("Turns `ddmmyyyy` text into `yyyymmdd`. The layout must be `YYYY`.")
         .examples(&[("ConvertDatum('01082022', 'YYYY')", "20220801")]),
@@ -156,25 +135,24 @@ impl Moment for Timestamp {
     }
 }
 
-type Defaults = LazyLock<[Layout; 3]>;
+pub type Defaults = LazyLock<[Layout; 3]>;
 
-fn parsed(formats: [&str; 3]) -> [Layout; 3] {
+pub fn parsed(formats: [&str; 3]) -> [Layout; 3] {
     formats.map(|format| Layout::parse(format, None).unwrap_or_default())
 }
 
 static TEXT_DEFAULTS: Defaults =
     LazyLock::new(|| parsed(["%yyyy-%mm-%dd", "%hh:%nn:%ss.6", "%yyyy-%mm-%dd %hh:%nn:%ss.6"]));
-static DIGIT_DEFAULTS: Defaults = LazyLock::new(|| parsed(["%yyyy%mm%dd", "%hh%nn%ss", "%yyyy%mm%dd%hh%nn%ss"]));
 
 #[inline]
-fn default_of<M: Moment>(defaults: &Defaults) -> &Layout {
+pub fn default_of<M: Moment>(defaults: &Defaults) -> &Layout {
     &defaults[usize::from(M::HAS_DATE) + 2 * usize::from(M::HAS_TIME) - 1]
 }
 
 /// A format for `M`, which is checked for its use. `digits` is zero unless it is all digits.
 pub struct Format<M, const READS: bool, const DIGITS: bool> {
-    layout: Layout,
-    digits: u8,
+    pub layout: Layout,
+    pub digits: u8,
     moment: std::marker::PhantomData<M>,
 }
 
@@ -213,7 +191,7 @@ impl<M: Moment, const READS: bool, const DIGITS: bool> Prepare for Format<M, REA
 const WHOLE_DATE: &str = "the format must give the year, and either the month and day or the day of the year";
 
 /// Gives the result microseconds if the format has them, or else if the target or constant text has.
-fn reading<M: Moment>(form: Form) -> Form {
+pub fn reading<M: Moment>(form: Form) -> Form {
     form.returns(|site: &Site| {
         let wanted =
             matches!(site.target, Some(Type::Time { microseconds: true } | Type::Timestamp { microseconds: true }));
@@ -237,6 +215,10 @@ pub fn read_as<M: Moment>(text: &str, format: Option<&Layout>, call: Call) -> Re
     }
 }
 
+fn read_plain(arguments: &[Vector], call: Call) -> Option<Vector> {
+    (arguments.len() == 1 && !call.table().bends_values).then(|| read_column(arguments, call))?
+}
+
 #[inline]
 fn from_text<M: Moment>(text: &str, format: Option<Prepared<Reading<M>>>, call: Call) -> Result<M, Fault> {
     read_as(text, format.as_deref().map(Deref::deref), call).map_err(Fault::invalid)
@@ -256,64 +238,6 @@ fn write_formatted<M: Moment>(out: &mut Vec<u8>, moment: M, format: Prepared<For
 
 fn to_text<M: Moment + for<'a> Argument<Value<'a> = M>>() -> Vec<Form> {
     vec![writer(write_plain::<M>).text(), writer(write_formatted::<M>).text()]
-}
-
-#[inline]
-fn digits_of<M: Moment>(moment: M, format: Option<Prepared<Format<M, false, true>>>, call: Call) -> Decimal {
-    let (date, time) = moment.parts();
-    let number = format.as_ref().map_or(default_of::<M>(&DIGIT_DEFAULTS), |format| format).number(date, time);
-    Decimal::new(number, if call.table().converts_freely { scale_of(call.result) } else { 0 })
-}
-
-fn to_digits<M: Moment + for<'a> Argument<Value<'a> = M>>() -> Vec<Form> {
-    vec![scalar(digits_of::<M>).returns(|site| {
-        let digits = match site.text(1) {
-            _ if site.arguments.len() == 1 => default_of::<M>(&DIGIT_DEFAULTS).digits(),
-            format => format.and_then(|format| Layout::parse(format, None).ok()?.digits()),
-        };
-        Ok(match site.target {
-            Some(target @ Type::Decimal { .. }) => target.clone(),
-            _ => Type::Decimal { precision: digits.map_or(MAX_DECIMAL_DIGITS, |digits| digits as u8), scale: 0 },
-        })
-    })]
-}
-
-/// The whole number that `number` stands for, given that it should have at most `digits` digits.
-#[inline]
-fn spelled_by(number: Decimal, digits: u8, call: Call) -> Option<i128> {
-    let (mut unscaled, unit) = (number.unscaled.abs(), power_of_ten(number.scale));
-    if !call.table().converts_freely {
-        let is_whole = number.unscaled >= 0 && (number.scale == 0 || unscaled % unit == 0);
-        return is_whole.then(|| if number.scale == 0 { unscaled } else { unscaled / unit });
-    }
-    // A computed decimal has ten places, which are not among the digits that the job means.
-    if unscaled >= power_of_ten(digits) && unscaled % unit == 0 {
-        return Some(unscaled / unit);
-    }
-    for _ in 0..number.scale {
-        unscaled /= if unscaled >= power_of_ten(digits) && unscaled % 10 == 0 { 10 } else { 1 };
-    }
-    Some(unscaled)
-}
-
-#[inline]
-fn from_digits<M: Moment>(
-    number: Decimal,
-    format: Option<Prepared<Format<M, true, true>>>,
-    call: Call,
-) -> Result<M, Fault> {
-    let (layout, digits) = match &format {
-        Some(format) => (&format.layout, format.digits),
-        None => (default_of::<M>(&DIGIT_DEFAULTS), 8 * u8::from(M::HAS_DATE) + 6 * u8::from(M::HAS_TIME)),
-    };
-    let whole = spelled_by(number, digits, call).filter(|&whole| whole < power_of_ten(digits));
-    let whole =
-        whole.ok_or_else(|| Fault::invalid(format!("this is not a whole number of at most {digits} digits")))?;
-    // A leading 1 keeps the zeros that follow it.
-    let mut slot = [0; 64];
-    let length = write::decimal(&mut slot, whole.wrapping_add(power_of_ten(digits)), 0);
-    let (date, time) = layout.read(&slot[1..length], !call.table().bends_values).map_err(Fault::invalid)?;
-    Ok(M::from_parts(date, time))
 }
 
 fn convert_datum(out: &mut Vec<u8>, text: &str, layout: &str) -> Result<(), Fault> {

@@ -1,11 +1,12 @@
 //! The parts of times and timestamps, and arithmetic on them.
 
 use tutti_record::Type;
-use tutti_record::calendar::{MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND};
+use tutti_record::calendar::{FIRST_DAY, LAST_DAY, MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND};
 
 use super::calendar::{join, parts_of, split, time_of};
 use super::dates;
-use crate::adapter::{Call, Date, Fault, Function, Time, Timestamp, scalar};
+use crate::adapter::{Call, Date, Fault, Function, Time, Timestamp, lanewise, scalar};
+use crate::data::simd::floor_div;
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("TimeFromComponents(hour, minute, second, [microsecond])", || {
@@ -23,21 +24,24 @@ pub const FUNCTIONS: &[Function] = &[
         ("TimeFromComponents(10, 12, 2, 0)", "10:12:02"),
         ("TimeFromComponents(1, 2, 3, 4)", "01:02:03.000004"),
     ]),
-    Function::new("HoursFromTime(time)", || vec![scalar(|time: Time| parts_of(time)[0] as i8)])
+    Function::new("HoursFromTime(time)", || vec![lanewise(|time: Time| parts_of(time)[0] as i8)])
         .help("The hour, from 0 to 23.")
         .examples(&[("HoursFromTime('22:30:52')", "22")]),
-    Function::new("MinutesFromTime(time)", || vec![scalar(|time: Time| parts_of(time)[1] as i8)])
+    Function::new("MinutesFromTime(time)", || vec![lanewise(|time: Time| parts_of(time)[1] as i8)])
         .help("The minute.")
         .examples(&[("MinutesFromTime('22:30:52')", "30")]),
     Function::new("SecondsFromTime(time)", || {
-        vec![scalar(|time: Time| in_seconds(time.0 % (60 * MICROSECONDS_PER_SECOND)))]
+        vec![lanewise(|time: Time| {
+            let [_, _, second, fraction] = parts_of(time);
+            f64::from((second * 1_000_000).wrapping_add(fraction) as i32) / 1e6
+        })]
     })
     .help("The second, with its fraction.")
     .examples(&[("SecondsFromTime('22:30:52.5')", "52.5")]),
-    Function::new("MicroSecondsFromTime(time)", || vec![scalar(|time: Time| parts_of(time)[3] as i32)])
+    Function::new("MicroSecondsFromTime(time)", || vec![lanewise(|time: Time| parts_of(time)[3] as i32)])
         .help("The fraction of the second, in microseconds.")
         .examples(&[("MicroSecondsFromTime('22:30:00.32')", "320000")]),
-    Function::new("MidnightSecondsFromTime(time)", || vec![scalar(|time: Time| in_seconds(time.0))])
+    Function::new("MidnightSecondsFromTime(time)", || vec![lanewise(|time: Time| in_seconds(time.0))])
         .help("The seconds since midnight.")
         .examples(&[("MidnightSecondsFromTime('00:30:52')", "1852.0")]),
     Function::new("TimeFromMidnightSeconds(seconds)", || {
@@ -46,42 +50,47 @@ pub const FUNCTIONS: &[Function] = &[
     .help("The time that many seconds after midnight, within the day.")
     .examples(&[("TimeFromMidnightSeconds(240)", "00:04:00")]),
     Function::new("TimeOffsetBySeconds(time, seconds)", || {
-        vec![scalar(turn_by_seconds::<i64>), scalar(turn_by_seconds::<f64>)]
+        vec![
+            scalar(turn_by_seconds::<i64>).vectorised(|time: Time, seconds: i64| turn_a_little(time, 0, 0, seconds)),
+            scalar(turn_by_seconds::<f64>),
+        ]
     })
     .help("The time that many seconds later. It wraps at midnight, as a clock does.")
     .examples(&[("TimeOffsetBySeconds('14:05:29.30', 2.5)", "14:05:31.800000")]),
     Function::new("TimeOffsetByComponents(time, hours, minutes, seconds)", || {
-        vec![scalar(turn::<i64>), scalar(turn::<f64>)]
+        vec![scalar(turn::<i64>).vectorised(turn_a_little), scalar(turn::<f64>)]
     })
     .help("The same, by hours, minutes and seconds.")
     .examples(&[("TimeOffsetByComponents('23:05:29', 2, 0, 20)", "01:05:49")]),
-    Function::new("TimestampFromDateTime(date, time)", || vec![scalar(join)])
+    Function::new("TimestampFromDateTime(date, time)", || vec![lanewise(join)])
         .aliases(&["TimestampFromDate"])
         .help("The date at that time.")
         .examples(&[("TimestampFromDateTime('2008-08-18', '22:30:52')", "2008-08-18 22:30:52")]),
     Function::new("TimestampFromTime(time, date)", || {
-        vec![scalar(|time: Time, date: Date| join(date, time)), scalar(at_time).when(|rules| rules.converts_freely)]
+        vec![lanewise(|time: Time, date: Date| join(date, time)), scalar(at_time).when(|rules| rules.converts_freely)]
     })
     .help("The same, with the time first.")
     .examples(&[("TimestampFromTime('19:37:57', '2022-11-29')", "2022-11-29 19:37:57")]),
-    Function::new("TimestampFromTime2(time, timestamp)", || vec![scalar(at_time)])
+    Function::new("TimestampFromTime2(time, timestamp)", || vec![lanewise(at_time)])
         .help("The timestamp's date at another time.")
         .examples(&[("TimestampFromTime2('12:03:22', '2008-08-18 22:30:52')", "2008-08-18 12:03:22")]),
-    Function::new("TimestampToDate(timestamp)", || vec![scalar(|timestamp: Timestamp| split(timestamp).0)])
+    Function::new("TimestampToDate(timestamp)", || vec![lanewise(|timestamp: Timestamp| split(timestamp).0)])
         .help("The date part.")
         .examples(&[("TimestampToDate('1958-08-18 20:06:58')", "1958-08-18")]),
-    Function::new("TimestampToTime(timestamp)", || vec![scalar(|timestamp: Timestamp| split(timestamp).1)])
+    Function::new("TimestampToTime(timestamp)", || vec![lanewise(|timestamp: Timestamp| split(timestamp).1)])
         .help("The time part.")
         .examples(&[("TimestampToTime('1958-08-18 20:06:58')", "20:06:58")]),
     Function::new("SecondsSinceFromTimestamp(timestamp, since)", || {
-        vec![scalar(|timestamp: Timestamp, since: Timestamp| in_seconds(timestamp.0.wrapping_sub(since.0)))]
+        vec![lanewise(|timestamp: Timestamp, since: Timestamp| in_seconds(timestamp.0.wrapping_sub(since.0)))]
     })
     .aliases(&["SecondsSinceFromTimestamp2"])
     .help("The seconds from `since` to `timestamp`.")
     .examples(&[("SecondsSinceFromTimestamp('2008-08-18 22:30:52', '2008-08-19 22:30:52')", "-86400.0")]),
-    Function::new("TimestampOffsetBySeconds(timestamp, seconds)", || vec![scalar(later::<i64>), scalar(later::<f64>)])
-        .help("The timestamp that many seconds later.")
-        .examples(&[("TimestampOffsetBySeconds('2009-08-18 14:05:29', 32760)", "2009-08-18 23:11:29")]),
+    Function::new("TimestampOffsetBySeconds(timestamp, seconds)", || {
+        vec![lanewise(later::<i64>), scalar(later::<f64>)]
+    })
+    .help("The timestamp that many seconds later.")
+    .examples(&[("TimestampOffsetBySeconds('2009-08-18 14:05:29', 32760)", "2009-08-18 23:11:29")]),
     Function::new("TimestampFromSecondsSince(seconds, [base])", || vec![scalar(since::<i64>), scalar(since::<f64>)])
         .aliases(&["TimestampFromSecondsSince2"])
         .help("The timestamp that many seconds after `base`, by default 1970-01-01 00:00:00.")
@@ -91,11 +100,14 @@ pub const FUNCTIONS: &[Function] = &[
     })
     .help("Moves the date as `DateOffsetByComponents` does, and then adds the hours, minutes and seconds.")
     .examples(&[("TimestampOffsetByComponents('2009-08-18 14:05:29', 0, 2, -4, 2, 0, 20)", "2009-10-14 16:05:49")]),
-    Function::new("TimestampFromTimet(seconds)", || vec![scalar(|seconds: i64| later(Timestamp(0), seconds))])
+    Function::new("TimestampFromTimet(seconds)", || vec![lanewise(|seconds: i64| later(Timestamp(0), seconds))])
         .help("The timestamp, in UTC, of a Unix time.")
         .examples(&[("TimestampFromTimet(1234567890)", "2009-02-13 23:31:30")]),
     Function::new("TimetFromTimestamp(timestamp)", || {
-        vec![scalar(|timestamp: Timestamp| timestamp.0.div_euclid(MICROSECONDS_PER_SECOND))]
+        vec![lanewise(|timestamp: Timestamp| {
+            let (date, time) = split(timestamp);
+            (i64::from(date.0) * 86_400).wrapping_add(floor_div(time.0, MICROSECONDS_PER_SECOND))
+        })]
     })
     .help("The Unix time, in whole seconds, of a timestamp in UTC.")
     .examples(&[("TimetFromTimestamp('2009-02-13 23:31:30')", "1234567890")]),
@@ -111,7 +123,7 @@ const TOO_LONG: i64 = i64::MAX;
 impl Seconds for i64 {
     #[inline]
     fn microseconds(self) -> i64 {
-        self.checked_mul(MICROSECONDS_PER_SECOND).unwrap_or(TOO_LONG)
+        if self.unsigned_abs() < 1 << 40 { self * MICROSECONDS_PER_SECOND } else { TOO_LONG }
     }
 }
 
@@ -130,7 +142,7 @@ fn in_seconds(microseconds: i64) -> f64 {
     microseconds as f64 / 1e6
 }
 
-#[inline]
+#[inline(always)]
 fn span(hours: i64, minutes: i64, seconds: impl Seconds) -> Result<i64, Fault> {
     let seconds = Some(seconds.microseconds()).filter(|&seconds| seconds != TOO_LONG);
     let total = || hours.checked_mul(60)?.checked_add(minutes)?.checked_mul(60_000_000)?.checked_add(seconds?);
@@ -147,6 +159,13 @@ fn after_midnight<S: Seconds>(seconds: S) -> Result<Time, Fault> {
 fn turn<S: Seconds>(time: Time, hours: i64, minutes: i64, seconds: S) -> Result<Time, Fault> {
     let later = time.0.checked_add(span(hours, minutes, seconds)?);
     Ok(Time(later.map_or(TOO_LONG, |later| later.rem_euclid(MICROSECONDS_PER_DAY))))
+}
+
+#[inline(always)]
+fn turn_a_little(time: Time, hours: i64, minutes: i64, seconds: i64) -> (Time, bool) {
+    let is_little = (hours.unsigned_abs() | minutes.unsigned_abs() | seconds.unsigned_abs()) < 1 << 24;
+    let seconds = hours.wrapping_mul(3600).wrapping_add(minutes.wrapping_mul(60)).wrapping_add(seconds);
+    (split(Timestamp(time.0.wrapping_add(seconds.wrapping_mul(MICROSECONDS_PER_SECOND)))).1, is_little)
 }
 
 #[inline]
@@ -170,7 +189,7 @@ fn since<S: Seconds>(seconds: S, base: Option<Timestamp>) -> Timestamp {
 }
 
 #[expect(clippy::too_many_arguments, reason = "these are the arguments of the language's function")]
-#[inline]
+#[inline(always)]
 fn offset<S: Seconds>(
     timestamp: Timestamp,
     years: i64,
@@ -182,7 +201,10 @@ fn offset<S: Seconds>(
     call: Call,
 ) -> Result<Timestamp, Fault> {
     let (date, time) = split(timestamp);
-    let moved = join(dates::offset(date, years, months, days, call)?, time);
-    let is_countable = moved.0.unsigned_abs() < 1 << 62;
-    Ok(Timestamp(if is_countable { moved.0.saturating_add(span(hours, minutes, seconds)?) } else { TOO_LONG }))
+    let date = dates::offset(date, years, months, days, call)?;
+    if !(FIRST_DAY..=LAST_DAY).contains(&date.0) {
+        return Err(Fault::invalid("the result is outside the calendar"));
+    }
+    let moved = join(date, time);
+    Ok(Timestamp(moved.0.saturating_add(span(hours, minutes, seconds)?)))
 }

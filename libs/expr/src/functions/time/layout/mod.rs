@@ -83,6 +83,15 @@ enum Item {
 }
 
 impl Item {
+    fn most_bytes(&self) -> usize {
+        match self {
+            Self::Literal(_) => 1,
+            Self::Number { digits, .. } => usize::from(*digits),
+            Self::Name { names, .. } => names.iter().map(String::len).max().unwrap_or(0),
+            Self::Fraction { digits, .. } => usize::from(*digits) + 1,
+        }
+    }
+
     fn field(&self) -> Option<Field> {
         match self {
             Self::Literal(_) => None,
@@ -99,6 +108,8 @@ pub struct Layout {
     fields: u16,
     /// The first of the hundred years that two digits can mean.
     century: Option<u32>,
+    /// The longest text that it writes.
+    most_bytes: usize,
 }
 
 const MAX_FORMAT_BYTES: usize = 1024;
@@ -174,7 +185,7 @@ impl Layout {
         if format.len() > MAX_FORMAT_BYTES {
             return Err(format!("a format may have at most {MAX_FORMAT_BYTES} bytes"));
         }
-        let (mut layout, mut rest) = (Self { items: Vec::new(), fields: 0, century }, format);
+        let (mut layout, mut rest) = (Self { century, ..Self::default() }, format);
         while let Some((literal, tag)) = rest.split_once('%') {
             layout.items.extend(literal.bytes().map(Item::Literal));
             rest = if let Some(after) = tag.strip_prefix('%') {
@@ -190,6 +201,7 @@ impl Layout {
         }
         layout.items.extend(rest.bytes().map(Item::Literal));
         layout.fields = layout.fields().fold(0, |all, field| all | 1 << field as u8);
+        layout.most_bytes = layout.items.iter().map(Item::most_bytes).sum();
         let minutes_as_months = |three: &[Item]| {
             matches!(three[0].field(), Some(Field::Hour | Field::ClockHour))
                 && matches!(three[1..], [Item::Literal(b':'), Item::Number { field: Field::Month, .. }])

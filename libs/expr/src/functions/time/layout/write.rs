@@ -8,7 +8,7 @@ use crate::adapter::{Date, Time};
 use crate::functions::time::calendar::{iso_week, parts_of, weekday, year_day};
 
 impl Field {
-    #[inline]
+    #[inline(never)]
     pub(super) fn of(self, date: Date, time: Time) -> u32 {
         match self {
             Self::Year => year_month_day(date.0).0,
@@ -34,36 +34,62 @@ fn pair(value: u32) -> [u8; 2] {
     [b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]
 }
 
+/// Returns where the digits end.
 #[inline(always)]
-fn push_digits(out: &mut Vec<u8>, value: u32, digits: u32) {
+fn put_digits(room: &mut [u8], at: usize, mut value: u32, digits: usize) -> usize {
     match digits {
-        2 => out.extend_from_slice(&pair(value)),
-        4 => out.extend_from_slice([pair(value / 100), pair(value % 100)].as_flattened()),
-        _ => out.extend((0..digits).rev().map(|place| b'0' + (value / 10_u32.pow(place) % 10) as u8)),
+        2 => room[at..at + 2].copy_from_slice(&pair(value)),
+        4 => room[at..at + 4].copy_from_slice([pair(value / 100), pair(value % 100)].as_flattened()),
+        _ => room[at..at + digits]
+            .iter_mut()
+            .rev()
+            .for_each(|digit| (*digit, value) = (b'0' + (value % 10) as u8, value / 10)),
     }
+    at + digits
 }
 
 impl Layout {
     /// Appends UTF-8.
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>, date: Date, time: Time) {
+        let ((year, month, day), [hour, minute, second, microsecond]) = (year_month_day(date.0), parts_of(time));
+        let value = |field: Field| match field {
+            Field::Year => year,
+            Field::Month => month,
+            Field::Day => day,
+            Field::Hour => hour,
+            Field::Minute => minute,
+            Field::Second => second,
+            _ => field.of(date, time),
+        };
+        let mut end = out.len();
+        out.resize(end + self.most_bytes, 0);
+        let room = &mut out[..];
         for item in &self.items {
-            match *item {
-                Item::Literal(byte) => out.push(byte),
-                Item::Number { field, digits, writes_fewer, .. } => {
-                    let value = field.of(date, time);
-                    push_digits(out, value, if writes_fewer { value.max(1).ilog10() + 1 } else { digits.into() });
+            end = match *item {
+                Item::Literal(byte) => {
+                    room[end] = byte;
+                    end + 1
+                }
+                Item::Number { field, digits, writes_fewer: false, .. } => {
+                    put_digits(room, end, value(field), digits.into())
+                }
+                Item::Number { field, .. } => {
+                    put_digits(room, end, value(field), value(field).max(1).ilog10() as usize + 1)
                 }
                 Item::Name { field, ref names } => {
-                    let name = names.get(field.of(date, time) as usize - 1);
-                    out.extend_from_slice(name.map_or(&[], String::as_bytes));
+                    let name = names[value(field) as usize - 1].as_bytes();
+                    room[end..end + name.len()].copy_from_slice(name);
+                    end + name.len()
                 }
                 Item::Fraction { mark, digits, .. } => {
-                    out.extend(mark);
-                    push_digits(out, parts_of(time)[3] / 10_u32.pow(6 - u32::from(digits)), digits.into());
+                    room[end] = mark.unwrap_or(0);
+                    let fraction = microsecond / 10_u32.pow(6 - u32::from(digits));
+                    put_digits(room, end + usize::from(mark.is_some()), fraction, digits.into())
                 }
-            }
+            };
         }
+        out.truncate(end);
     }
 
     /// What it writes, as a number. The layout has at most 38 [`Layout::digits`].
