@@ -1,7 +1,9 @@
 //! Tests of the language, in one binary.
 
+mod calendar;
 mod decimals;
 mod examples;
+mod library;
 mod random;
 mod semantics;
 mod transforms;
