@@ -10,6 +10,8 @@ mod rules;
 mod schema;
 mod source;
 pub mod spill;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod types;
 
