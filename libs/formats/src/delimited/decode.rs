@@ -44,6 +44,8 @@ pub struct Decoder {
     width: usize,
     fields: Vec<Field>,
     schema: Schema,
+    /// Whether a record of nothing but delimiters, as spreadsheets write an empty row, counts as a blank line.
+    skips_empty_records: bool,
     pub(super) level: Level,
     index: Index,
     /// For each well-formed record, the number of its first field in the index.
@@ -64,12 +66,19 @@ impl Decoder {
             width,
             fields,
             schema,
+            skips_empty_records: false,
             level,
             index,
             rows: Vec::new(),
             spans: Vec::new(),
             undoubled: Vec::new(),
         }
+    }
+
+    /// Passes over records whose fields are all empty, if no row of `columns` can look like that.
+    pub fn for_columns(self, columns: &Schema) -> Self {
+        let needs_text = |column: &Column| !column.nullable && !matches!(column.ty, Type::String(_) | Type::Raw(_));
+        Self { skips_empty_records: columns.iter().any(needs_text), ..self }
     }
 
     /// Decodes up to `max_rows` records from the start of `text`, which is whole records, each with its line end.
@@ -120,10 +129,15 @@ impl Decoder {
     fn find_rows(&mut self, text: &[u8], max_rows: usize, rejects: &mut Vec<Reject>) -> usize {
         let (starts, width, records) = (self.index.starts(), self.width, self.index.records);
         let ends_record = |field: usize| text[starts[field + 1] as usize - 1] != self.dialect.delimiter;
+        let skips_empty = self.skips_empty_records;
+        let is_empty = |first: usize| {
+            let record = starts[first] as usize..starts[first + width] as usize - 1;
+            skips_empty && record.len() <= width && without_return(text, record).len() < width
+        };
         self.rows.clear();
         if starts.len() - 1 == records * width
             && self.index.misplaced.is_empty()
-            && (1..=records).all(|record| ends_record(record * width - 1))
+            && (1..=records).all(|record| ends_record(record * width - 1) && !is_empty((record - 1) * width))
         {
             self.rows.extend((0..records.min(max_rows)).map(|record| (record * width) as u32));
             return starts[self.rows.len() * width] as usize;
@@ -141,7 +155,7 @@ impl Decoder {
                 let advice = "close every quoted field, and double the quotes inside one";
                 reject(format!("text follows the closing quote of field {field}"), advice);
             } else if count == width {
-                self.rows.push(first as u32);
+                self.rows.extend((!is_empty(first)).then_some(first as u32));
             } else if count > 1 || !text[record.clone()].trim_ascii().is_empty() {
                 let reason = format!("the record has {count} field{}, not {width}", if count == 1 { "" } else { "s" });
                 reject(reason, "check `delimiter`, and that a field which holds one, or a line break, is quoted");

@@ -8,11 +8,14 @@ use super::scan::{Index, push_undoubled};
 use super::simd::Level;
 use super::{Dialect, LineEnd, survey};
 
+const USUAL_DELIMITERS: [u8; 4] = [b';', b'\t', b'|', b','];
+
 pub struct Preamble {
     /// Where the first row starts.
     pub bytes: usize,
     pub lines: u64,
-    pub line_end: LineEnd,
+    /// With the line end that the file has.
+    pub dialect: Dialect,
     /// `None` if none was asked for, or the file has nothing in it.
     pub header: Option<Header>,
 }
@@ -41,7 +44,7 @@ pub fn read_preamble(
         text.push(line_end.last_byte());
     }
     let bytes = if text.starts_with("\u{FEFF}".as_bytes()) { 3 } else { 0 };
-    let mut preamble = Preamble { bytes, lines: 0, line_end, header: None };
+    let mut preamble = Preamble { bytes, lines: 0, dialect: dialect.clone(), header: None };
     while preamble.lines < skip_lines || (header && preamble.header.is_none()) {
         let rest = &text[preamble.bytes..];
         let Some(line) = memchr::memchr(line_end.last_byte(), rest).map(|end| &rest[..=end]) else {
@@ -65,6 +68,29 @@ pub fn read_preamble(
     }
     preamble.bytes = preamble.bytes.min(head.len());
     Ok(Some(preamble))
+}
+
+/// The delimiter that a file states, for when the job does not: in a first line such as `sep=;`, which is then to be
+/// skipped, or by a header that has exactly one of the usual ones outside its quotes.
+pub fn stated_delimiter(head: &[u8], dialect: &Dialect, skip_lines: u64) -> Option<(u8, u64)> {
+    let text = head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(head);
+    if let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] = text
+        && USUAL_DELIMITERS.contains(delimiter)
+    {
+        return Some((*delimiter, skip_lines.max(1)));
+    }
+    let splits = |&delimiter: &u8| {
+        let preamble = read_preamble(head, true, &Dialect { delimiter, ..dialect.clone() }, skip_lines, true);
+        let names =
+            preamble.ok().flatten().and_then(|preamble| preamble.header).map(|header| header.names).unwrap_or_default();
+        // A name with half a pair of quotes was cut by a delimiter that belongs inside them.
+        names.len() > 1
+            && names.iter().all(|name| name.bytes().filter(|&byte| Some(byte) == dialect.quote).count() % 2 == 0)
+    };
+    match USUAL_DELIMITERS.into_iter().filter(splits).collect::<Vec<_>>()[..] {
+        [only] if Some(only) != dialect.quote => Some((only, skip_lines)),
+        _ => None,
+    }
 }
 
 fn refuse_other_formats(head: &[u8]) -> Result<()> {
@@ -183,7 +209,7 @@ impl Header {
 
 fn other_delimiter(text: &[u8], dialect: &Dialect) -> Option<String> {
     let count = |delimiter: u8| memchr::memchr_iter(delimiter, text).count();
-    let others = [b';', b'\t', b'|', b','].into_iter().filter(|&other| other != dialect.delimiter && count(other) > 0);
+    let others = USUAL_DELIMITERS.into_iter().filter(|&other| other != dialect.delimiter && count(other) > 0);
     let likeliest = others.max_by_key(|&other| count(other))?;
     Some(format!("the file seems to need `delimiter: \"{}\"`", likeliest.escape_ascii()))
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use decode::{Decoded, Decoder, Field, Reject};
 pub use encode::{Encoder, TextBuffer};
-pub use header::{Header, Preamble, read_preamble};
+pub use header::{Header, Preamble, read_preamble, stated_delimiter};
 pub use scan::{Surveyed, survey};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

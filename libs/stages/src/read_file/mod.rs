@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::{Catalogue, Source};
-use tutti_formats::delimited::{Dialect, Header, LineEnd, Preamble, read_preamble};
+use tutti_formats::delimited::{Dialect, Header, LineEnd, Preamble, read_preamble, stated_delimiter};
 use tutti_record::{Column, ColumnSet, ColumnType, Error, ErrorKind, Result, Rules, Schema, Text, Type};
 
 use crate::dialect::{check_flat, dialect, yes};
@@ -31,7 +31,7 @@ pub struct ReadFile {
     /// Lines to pass over at the start of each file, before any header.
     #[serde(default)]
     skip_lines: u64,
-    /// One character, or `tab`. By default a comma.
+    /// One character, or `tab`. By default whichever of `,`, `;`, `|` and tab the header has, and failing that a comma.
     delimiter: Option<Text>,
     /// One character, or `none`. By default a double quote.
     quote: Option<Text>,
@@ -52,8 +52,12 @@ impl Stage for ReadFile {
     fn compose(&self, _: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         let at_path = |error: Error| error.at(self.path.place.clone());
         let dialect = dialect(&self.delimiter, &self.quote, &self.null_text, LineEnd::Lf)?;
-        let layout = Layout { dialect, header: self.header, skip_lines: self.skip_lines };
         let declared = self.declared_columns()?;
+        // A lone column may have any of those characters in its name.
+        let one_odd_name =
+            declared.as_ref().is_some_and(|columns| columns.len() == 1 && columns[0].name.contains([';', '|', '\t']));
+        let follows_header = self.header && self.delimiter.is_none() && !one_odd_name;
+        let layout = Layout { dialect, header: self.header, follows_header, skip_lines: self.skip_lines };
         let sources = match composer.catalogue().sources(&self.path) {
             Ok(sources) => sources,
             Err(error) if error.kind == ErrorKind::Invalid => return Err(at_path(error)),
@@ -120,7 +124,7 @@ impl ReadFile {
             );
         };
         if let Some(advice) = header.delimiter_advice(dialect).filter(|_| self.delimiter.is_none()) {
-            let message = format!("{}: the header has no comma, so every line would be one column", source.name);
+            let message = format!("{}: the header does not show which delimiter the file has", source.name);
             return Err(
                 Error::failed(message).help(format!("{advice}; if one column is right, set `delimiter: \",\"`"))
             );
@@ -144,6 +148,8 @@ fn reject_schema() -> Schema {
 struct Layout {
     dialect: Dialect,
     header: bool,
+    /// Whether each file's header says what its delimiter is.
+    follows_header: bool,
     skip_lines: u64,
 }
 
@@ -153,7 +159,10 @@ impl Layout {
         let mut bytes = 16 << 10;
         while bytes <= MAX_RECORD_BYTES {
             let head = head(bytes)?;
-            let preamble = read_preamble(&head, head.len() < bytes, &self.dialect, self.skip_lines, self.header);
+            let stated = self.follows_header.then(|| stated_delimiter(&head, &self.dialect, self.skip_lines)).flatten();
+            let (delimiter, skip_lines) = stated.unwrap_or((self.dialect.delimiter, self.skip_lines));
+            let dialect = Dialect { delimiter, ..self.dialect.clone() };
+            let preamble = read_preamble(&head, head.len() < bytes, &dialect, skip_lines, self.header);
             if let Some(preamble) = preamble.map_err(|error| error.context(&source.name))? {
                 return Ok(preamble);
             }

@@ -19,7 +19,7 @@ use tutti_record::{Error, Result, Schema, batch};
 
 use super::window::Window;
 use super::{MAX_RECORD_BYTES, Read, reject_schema, too_long};
-use crate::{Context, Operator, Out, Want, heard};
+use crate::{Context, Operator, Out, Severity, Want, heard};
 
 /// How far past its end a block is read at first, in the hope of finding the end of its last record.
 const OVERHANG: u64 = 4096;
@@ -50,7 +50,6 @@ struct OpenFile {
     number: usize,
     file: File,
     preamble: Preamble,
-    dialect: Dialect,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -134,8 +133,8 @@ impl Reader {
                     window.fill(&file, source, bytes as u64)?;
                     Ok(window.from(0).to_vec())
                 })?;
-                let dialect = Dialect { line_end: preamble.line_end, ..self.plan.layout.dialect.clone() };
-                Rc::new(OpenFile { number, file, preamble, dialect })
+
+                Rc::new(OpenFile { number, file, preamble })
             }
         };
         match source.stamp {
@@ -159,22 +158,25 @@ impl Reader {
             return Ok(());
         };
         let (source, mut overhang, mut unclosed) = (self.source(file), OVERHANG, false);
+        if dealt.start == 0 && self.plan.layout.header && file.preamble.header.is_none() {
+            out.log(Severity::Warning, format!("{} is empty: it does not even have a header", source.name));
+        }
         let surveyed = loop {
-            window.terminate(file.dialect.line_end.last_byte());
+            window.terminate(file.preamble.dialect.line_end.last_byte());
             let text = window.from(start.offset);
             let wanted = (dealt.end.saturating_sub(start.offset) as usize).min(text.len());
             if wanted == 0 {
                 break Surveyed::default();
             }
-            if let Some(surveyed) = survey(text, wanted, &file.dialect) {
+            if let Some(surveyed) = survey(text, wanted, &file.preamble.dialect) {
                 break surveyed;
             }
             if window.at_end() {
                 unclosed = true;
-                break whole_records(text, &file.dialect);
+                break whole_records(text, &file.preamble.dialect);
             }
             if overhang >= MAX_RECORD_BYTES as u64 {
-                return Err(too_long(source, start.line + whole_records(text, &file.dialect).lines));
+                return Err(too_long(source, start.line + whole_records(text, &file.preamble.dialect).lines));
             }
             overhang *= 4;
             window.fill(&file.file, source, dealt.end + overhang)?;
@@ -206,7 +208,7 @@ impl Reader {
         let columns = &self.plan.columns;
         let (positions, width) = match &file.preamble.header {
             Some(header) => {
-                let positions = header.positions(columns, &file.dialect)?;
+                let positions = header.positions(columns, &file.preamble.dialect)?;
                 if let Some(extra) =
                     (0..header.names.len()).find(|at| self.plan.whole_header && !positions.contains(at))
                 {
@@ -220,7 +222,7 @@ impl Reader {
         };
         let fields = columns.iter().zip(positions).filter(|(column, _)| self.converted.get(&column.name).is_some());
         let fields = fields.map(|(column, position)| Field { position, column: column.clone() });
-        Ok(Decoder::new(file.dialect.clone(), width, fields.collect()))
+        Ok(Decoder::new(file.preamble.dialect.clone(), width, fields.collect()).for_columns(columns))
     }
 
     /// Converts one batch of a block, and says whether the block has more.
@@ -245,7 +247,7 @@ impl Reader {
             let line_of = |reject: &Reject| {
                 let (counted, offset) = (&mut records.counted, start + reject.text.start as u64);
                 let passed = &window.from(counted.offset)[..(offset - counted.offset) as usize];
-                counted.line += memchr::memchr_iter(file.dialect.line_end.last_byte(), passed).count() as u64;
+                counted.line += memchr::memchr_iter(file.preamble.dialect.line_end.last_byte(), passed).count() as u64;
                 counted.offset = offset;
                 counted.line as i64
             };

@@ -232,7 +232,8 @@ fn opening_text(plan: &Write, encoder: &Encoder, mut file: &File) -> Result<Vec<
     target.explain(file.read_exact_at(&mut last, length - 1))?;
     let cannot_append = |error: Error| error.context(format!("cannot append to {}", target.name));
     let preamble = read_preamble(&head, true, &plan.dialect, 0, plan.header).map_err(cannot_append)?;
-    let (old_end, old_header) = preamble.map_or((plan.dialect.line_end, None), |old| (old.line_end, old.header));
+    let (old_end, old_header) =
+        preamble.map_or((plan.dialect.line_end, None), |old| (old.dialect.line_end, old.header));
     if old_end.last_byte() != plan.dialect.line_end.last_byte() && head.contains(&old_end.last_byte()) {
         return Err(cannot_append(Error::failed("its lines end differently").help("set `line_end` to match the file")));
     }
