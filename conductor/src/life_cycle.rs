@@ -15,6 +15,8 @@ const fn ticks(milliseconds: u64) -> u64 {
 
 /// How long a player may say nothing. It speaks five times a second, from a thread that never computes.
 const SILENCE: u64 = ticks(30_000);
+/// How long every player may wait for the others. The planner should make that impossible.
+const STALL: u64 = ticks(60_000);
 /// How long a broken connection waits for news of what broke it.
 const ECHO_GRACE: u64 = ticks(1000);
 /// How long a bad row waits for an earlier one from another partition.
@@ -27,8 +29,10 @@ pub enum Event {
         player: usize,
         address: String,
     },
+    /// `stalled` if it is waiting for other players, and has done nothing since it last said so.
     Alive {
         player: usize,
+        stalled: bool,
     },
     Done {
         player: usize,
@@ -74,12 +78,20 @@ pub struct LifeCycle {
     phase: Phase,
     cause: Option<Error>,
     now: u64,
+    last_moved: u64,
 }
 
 impl LifeCycle {
     pub fn new(player_names: Vec<String>, sections: usize) -> Self {
         let players = player_names.into_iter().map(|name| Player { name, address: None, done: false, last_heard: 0 });
-        Self { players: players.collect(), open_sections: sections, phase: Phase::Playing, cause: None, now: 0 }
+        Self {
+            players: players.collect(),
+            open_sections: sections,
+            phase: Phase::Playing,
+            cause: None,
+            now: 0,
+            last_moved: 0,
+        }
     }
 
     pub fn step(&mut self, event: Event) -> Vec<Command> {
@@ -91,7 +103,11 @@ impl LifeCycle {
                 commands
                     .extend(addresses.filter(|_| was_waiting && self.phase == Phase::Playing).map(Command::Connect));
             }
-            Event::Alive { player } => drop(self.heard(player)),
+            Event::Alive { player, stalled } => {
+                if self.heard(player).is_some() && !stalled {
+                    self.last_moved = self.now;
+                }
+            }
             Event::Done { player } => self.heard(player).into_iter().for_each(|player| player.done = true),
             Event::Failed(error) => self.fail(error),
             Event::SectionEnded(error) => {
@@ -103,6 +119,10 @@ impl LifeCycle {
                 if let Some(silent) = self.players.iter().find(|player| self.now - player.last_heard > SILENCE) {
                     let seconds = (TICK * SILENCE as u32).as_secs();
                     self.fail(Error::failed(format!("{} has not answered for {seconds} seconds", silent.name)));
+                } else if self.now - self.last_moved > STALL {
+                    let waiting: Vec<&str> =
+                        self.players.iter().filter(|player| !player.done).map(|player| player.name.as_str()).collect();
+                    self.fail(Error::internal(format!("these are all waiting for each other: {}", waiting.join(", "))));
                 }
             }
         }
@@ -220,11 +240,24 @@ mod tests {
 
     #[test]
     fn a_silent_player_ends_the_run_even_if_nothing_stops() {
-        let commands = play(wait(SILENCE + STOPPING + 1).flat_map(|tick| [Event::Alive { player: 0 }, tick]));
+        let commands =
+            play(wait(SILENCE + STOPPING + 1).flat_map(|tick| [Event::Alive { player: 0, stalled: false }, tick]));
         assert_eq!(
             commands,
             [Command::Stop, Command::Finish(Err(Error::failed("second has not answered for 30 seconds")))]
         );
+    }
+
+    #[test]
+    fn players_that_all_wait_end_the_run_but_one_slow_player_does_not() {
+        let heartbeats = |stalled| {
+            wait(STALL + 1).flat_map(move |tick| {
+                [Event::Alive { player: 0, stalled: true }, Event::Alive { player: 1, stalled }, tick]
+            })
+        };
+        assert_eq!(play(heartbeats(false)), []);
+        let stall = Error::internal("these are all waiting for each other: first, second");
+        assert_eq!(play(heartbeats(true).chain([ended()])), [Command::Stop, Command::Finish(Err(stall))]);
     }
 
     fn any_event() -> impl Strategy<Value = Event> {

@@ -159,11 +159,14 @@ impl Performance<'_, '_> {
             }
             Kind::Failed(error) => return Err(serde_json::from_str(&error).map_err(Error::internal)?),
             Kind::Exited(how) => return Err(Error::failed(format!("{} {how}", self.score.describe_player(player)))),
-            Kind::Counts(counts) => self.report.count(player, counts),
+            Kind::Counts(counts) => {
+                let (waiting, moved) = (counts.waiting, self.report.count(player, counts));
+                return Ok(Event::Alive { player, stalled: waiting && !moved });
+            }
             Kind::Usage(usage) => self.report.sample(player, usage),
             Kind::Log(log) => self.report.log(player, log, self.audience),
             Kind::Staged(commit) => self.commits.push(serde_json::from_str(&commit).map_err(Error::internal)?),
         }
-        Ok(Event::Alive { player })
+        Ok(Event::Alive { player, stalled: true })
     }
 }

@@ -124,16 +124,19 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    pub fn count(&mut self, player: usize, counts: Counts) {
-        let partition = self.plan.score.players[player].partition;
+    /// Says whether anything has changed.
+    pub fn count(&mut self, player: usize, counts: Counts) -> bool {
+        let (partition, mut moved) = (self.plan.score.players[player].partition, false);
         for step in counts.steps {
             if let Some(known) =
                 self.counts.get_mut(step.step as usize).and_then(|partitions| partitions.get_mut(partition))
             {
+                moved |= *known != step;
                 *known = step;
             }
         }
         self.counts_changed = true;
+        moved
     }
 
     pub fn sample(&mut self, player: usize, usage: Usage) {

@@ -30,6 +30,9 @@ pub struct Task {
     pub counted_at: usize,
     /// Whether this is the step's own operator, rather than a partitioner or collector.
     pub is_step: bool,
+    /// A merge that shares its producers with others takes their rows even while its own output is full. Whatever
+    /// holds it up may be waiting for one of the others, as a writer waits for its turn.
+    pub always_drains: bool,
     /// The channel of each input, until it ends.
     pub inputs: Vec<Option<usize>>,
     /// The input to try first, so that none is starved.
@@ -106,9 +109,12 @@ impl Driver {
                 self.call(task, Call::Hear(message)).map_err(|error| self.blame(task, error))?;
             }
             if !self.for_some_task(Self::advance)? && !self.for_some_task(Self::absorb_refused)? {
+                self.upward.counts().waiting = true;
                 std::thread::park();
+                self.upward.counts().waiting = false;
             }
         }
+        self.upward.counts().waiting = true;
         Ok(())
     }
 
@@ -159,15 +165,15 @@ impl Driver {
 
     fn absorb_refused(&mut self, number: usize) -> Result<bool> {
         let task = &self.tasks[number];
-        let Some(Want::Input(wanted)) = task.operator.as_ref().map(|operator| operator.wants()) else {
-            return Ok(false);
+        let has_room = task.outputs.iter().flatten().all(|outlet| self.channels[outlet.channel].has_room());
+        let awaited = match task.operator.as_ref().map(|operator| operator.wants()) {
+            Some(Want::Input(wanted)) if has_room => task.inputs[wanted],
+            Some(_) if !has_room && task.always_drains => None,
+            // Any other consumer that is held up by its own outputs is back-pressure, not a deadlock.
+            _ => return Ok(false),
         };
-        // A consumer that is only held up by its own outputs is back-pressure, not a deadlock.
-        if !task.outputs.iter().flatten().all(|outlet| self.channels[outlet.channel].has_room()) {
-            return Ok(false);
-        }
         let mut absorbed = false;
-        for &channel in task.inputs.iter().flatten().filter(|&&channel| Some(channel) != task.inputs[wanted]) {
+        for &channel in task.inputs.iter().flatten().filter(|&&channel| Some(channel) != awaited) {
             absorbed |= self.channels[channel].absorb()?;
         }
         Ok(absorbed)

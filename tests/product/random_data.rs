@@ -203,3 +203,19 @@ fn a_large_target_is_whole_and_in_order() {
     sandbox.tutti("run job.yaml --nodes 3 --block-bytes 300000").succeeded();
     assert!(sandbox.read("out.csv") == text);
 }
+
+/// The second partition of the target waits for the first, whose merge shares its producers with the second's.
+#[test]
+fn merges_that_feed_a_writer_in_turn_do_not_deadlock() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "job.yaml",
+        "stages:
+  rows: {type: row_generator, rows: 300000, columns: {n: int64}}
+  sorted: {type: sort, input: rows, keys: n, per_partition: true}
+  out: {type: write_file, input: {from: sorted, partition: modulus, collect: sort_merge, keys: n}, path: out.csv}",
+    );
+    sandbox.tutti("run job.yaml --nodes 2 --memory 1MB --batch-rows 500 --block-bytes 1000").succeeded();
+    let expected: String = (0..2).flat_map(|first| (first..300_000).step_by(2)).map(|n| format!("{n}\n")).collect();
+    assert!(sandbox.read("out.csv") == format!("n\n{expected}"));
+}

@@ -94,6 +94,13 @@ pub struct Route {
     pub ordered: bool,
 }
 
+impl Route {
+    /// Whether the collector takes its producers in an order that they know nothing of.
+    pub fn merges(&self) -> bool {
+        matches!(self.collect, Collect::RoundRobin | Collect::Ordered | Collect::SortMerge(_))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Partition {
     Same,

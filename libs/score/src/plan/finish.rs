@@ -118,8 +118,7 @@ fn mark_buffers(links: &mut [Link], steps: usize) {
             let mut groups = Groups::joined_by(links.iter().filter(|other| other.to != link.to), steps);
             groups.of(link.from.step) == groups.of(link.to.step)
         };
-        let merges = matches!(link.route.collect, Collect::RoundRobin | Collect::Ordered | Collect::SortMerge(_));
-        links[number].buffered = merges || (has_sibling && is_on_a_loop());
+        links[number].buffered = link.route.merges() || (has_sibling && is_on_a_loop());
     }
 }
 
