@@ -27,7 +27,7 @@ ORDER = {"cleanse": "l_orderkey, l_linenumber", "sort": "l_shipdate, l_partkey, 
 
 
 def run(*command: object) -> str:
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+    done = subprocess.run([str(word) for word in command], check=False, capture_output=True, text=True)
     if done.returncode != 0:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     return done.stdout
