@@ -96,8 +96,15 @@ impl Case {
             sandbox.write(&section.words[0], section.bytes());
             known_files.push(section.words[0].clone());
         }
-        let way = format!("run job.yaml {} {combining} {sizes}", on(nodes));
-        let ended = sandbox.tutti(&way);
+        let way = format!("run job.yaml {} {combining} {sizes} --report report.json", on(nodes));
+        let mut ended = sandbox.tutti(&way);
+        known_files.push("report.json".into());
+        // Whether a later stage can name a bad row's line depends on the way that the job is run.
+        let report = serde_json::from_slice(&fs::read(sandbox.path("report.json")).unwrap_or_default());
+        let report: serde_json::Value = report.unwrap_or_default();
+        if let Some(origin) = report["error"]["origin"].as_str() {
+            ended.stderr = ended.stderr.replace(&format!("{origin}: "), "");
+        }
         let status = self.setting("fails").map_or(0, |status| status.parse().unwrap());
         assert_eq!(ended.status, Some(status), "tutti {way}\n{}", ended.stderr);
 
@@ -143,7 +150,13 @@ impl Case {
             );
         }
         assert!(checked > 0, "the case expects nothing");
-        let unexpected: Vec<String> = sandbox.files().into_iter().filter(|file| !known_files.contains(file)).collect();
+        let saves_rows = report["dropped_rows"].is_string();
+        let unexpected: Vec<String> = sandbox
+            .files()
+            .into_iter()
+            .filter(|file| !known_files.contains(file))
+            .filter(|file| !(saves_rows && file.contains("/home/dropped/")))
+            .collect();
         assert!(unexpected.is_empty(), "tutti {way} left {unexpected:?}");
     }
 }

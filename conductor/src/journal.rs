@@ -37,15 +37,22 @@ pub struct Recovered {
     pub appended: Vec<Target>,
 }
 
+fn is_ours(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| metadata.uid() == rustix::process::geteuid().as_raw())
+}
+
+/// `TUTTI_HOME`, or else a place in the user's state directory.
+pub(crate) fn home() -> PathBuf {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let state = variable("XDG_STATE_HOME")
+        .or_else(|| Some(variable("HOME").filter(|home| is_ours(home))?.join(".local/state")));
+    let home = variable("TUTTI_HOME").or(state.map(|state| state.join("tutti")));
+    home.unwrap_or_else(|| std::env::temp_dir().join(format!("tutti-{}", rustix::process::geteuid().as_raw())))
+}
+
 impl Journal {
-    /// Under `TUTTI_HOME`, or else the user's state directory.
     pub fn open() -> Result<Self> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user = rustix::process::geteuid().as_raw();
-        let is_ours = |path: &PathBuf| fs::metadata(path).is_ok_and(|metadata| metadata.uid() == user);
-        let state = variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME").filter(is_ours)?.join(".local/state")));
-        let home = variable("TUTTI_HOME").or(state.map(|state| state.join("tutti")));
-        let directory = home.unwrap_or_else(|| std::env::temp_dir().join(format!("tutti-{user}"))).join("pending");
+        let directory = home().join("pending");
         let journal = Self { directory };
         journal.explain(DirBuilder::new().recursive(true).mode(0o700).create(&journal.directory))?;
         // Whoever can write here can make this user's next run rename files.

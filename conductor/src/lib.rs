@@ -7,7 +7,7 @@ mod performance;
 mod report;
 mod settle;
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use tutti_connectors::Lock;
 use tutti_record::{Error, Result};
@@ -26,7 +26,19 @@ pub trait Audience {
 
 pub fn new_run(job: &str) -> Result<RunInfo> {
     let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
-    Ok(RunInfo { token: tutti_proto::random_hex(8)?, job: job.to_owned(), started })
+    let token = tutti_proto::random_hex(8)?;
+    Ok(RunInfo { saved_rows: journal::home().join("dropped").join(&token), token, job: job.to_owned(), started })
+}
+
+/// Removes the rows that were saved with runs long past. What cannot be removed now is tried again next time.
+fn expire_saved_rows(run: &RunInfo) {
+    const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+    for other in run.saved_rows.parent().and_then(|runs| runs.read_dir().ok()).into_iter().flatten().flatten() {
+        if other.metadata().and_then(|own| own.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEPT_FOR))
+        {
+            let _ = std::fs::remove_dir_all(other.path());
+        }
+    }
 }
 
 /// Half of what this host, or the control group that we are in, allows.
@@ -60,6 +72,7 @@ fn conduct(plan: &Plan, journal: &Journal, report: &mut report::Gatherer, audien
         .help("name this host or `localhost` in the node configuration, or use `--nodes`"));
     }
     raise_open_file_limit();
+    expire_saved_rows(&score.run);
     let runtime = tutti_proto::runtime()?;
     // From here on a signal is a request to stop, so that nothing below is left half done.
     let signals = runtime.block_on(async { performance::Signals::listen() })?;

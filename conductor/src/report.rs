@@ -27,6 +27,8 @@ pub struct Report {
     pub targets: Vec<TargetReport>,
     pub players: Vec<PlayerReport>,
     pub log: Vec<LogEntry>,
+    /// The directory of the rows that DataStage's rules dropped, if there were any.
+    pub dropped_rows: Option<String>,
     /// Everything that the sections sent to the conductor.
     pub control_bytes: u64,
 }
@@ -227,6 +229,9 @@ impl<'a> Gatherer<'a> {
             targets: self.plan.targets.iter().map(target).collect(),
             players: self.players,
             log: self.log,
+            dropped_rows: Some(&score.run.saved_rows)
+                .filter(|saved| saved.is_dir())
+                .map(|saved| saved.display().to_string()),
             control_bytes: self.control_bytes,
         }
     }

@@ -128,7 +128,13 @@ impl Driver {
         Ok(false)
     }
 
-    fn blame(&self, task: usize, error: Error) -> Error {
+    fn blame(&self, task: usize, mut error: Error) -> Error {
+        let mut operators = self.tasks.iter().filter_map(|task| task.operator.as_ref());
+        if let Some((batch, row)) = &self.out.culprit
+            && let Some(origin) = operators.find_map(|operator| operator.locate(batch, *row))
+        {
+            (error.origin, error.block) = (Some(origin.place), Some(origin.block));
+        }
         error.in_stage(&self.score.stage_of(self.tasks[task].step).name)
     }
 

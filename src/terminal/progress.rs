@@ -44,6 +44,7 @@ impl Display {
             notes.push(("Unchanged:", paths(|immediate, committed| !immediate && !committed)));
             notes.push(("Rows may already have reached", paths(|immediate, _| immediate)));
         }
+        notes.extend(report.dropped_rows.as_deref().map(|directory| ("Dropped rows are in", harmless(directory))));
         let spilled: u64 = report.stages.iter().map(|stage| stage.spilled_bytes).sum();
         notes.extend((spilled > 0).then(|| ("Spilled", HumanBytes(spilled).to_string())));
         text.extend(notes.iter().filter(|(_, what)| !what.is_empty()).map(|(note, what)| format!(" {note} {what}.")));

@@ -87,3 +87,47 @@ fn input_past_a_limit_is_refused() {
         assert!(ended.status == Some(2) && ended.stderr.contains(message), "{}", ended.stderr);
     }
 }
+
+#[test]
+fn a_failed_conversion_names_the_first_bad_rows_file_and_line() {
+    let sandbox = Sandbox::new();
+    let rows: String =
+        (0..3000).map(|row| if row < 1000 { "1,\"two\nlines\",1\n" } else { "1,one line,x\n" }).collect();
+    sandbox.write("in.csv", format!("id,note,n\nrejected,,1\n{rows}"));
+    sandbox.write(
+        "job.yaml",
+        "stages:
+  in: {type: read_file, path: in.csv, columns: {id: int8, note: string, n: string}}
+  bad: {type: copy, input: in.rejects}
+  typed: {type: transformer, input: in, columns: {n: {type: int8}}}
+  out: {type: write_file, input: typed, path: out.csv}",
+    );
+    for way in ["--nodes 1", "--nodes 3", "--nodes 1 --block-bytes 5000 --batch-rows 70"] {
+        sandbox
+            .tutti(&format!("run job.yaml {way}"))
+            .failed_with("stage `typed`: in.csv, line 2003: column `n`: \"x\" is not");
+    }
+}
+
+#[test]
+fn rows_that_datastages_rules_drop_are_saved_for_their_owner() {
+    use std::os::unix::fs::PermissionsExt;
+    let sandbox = Sandbox::new();
+    sandbox.write("in.csv", "n,day,unused\n1,never,a\n,2024-01-01,b\n");
+    sandbox.write(
+        "job.yaml",
+        "rules: datastage
+stages:
+  in: {type: read_file, path: in.csv, columns: {n: nullable int8, day: string, unused: string}}
+  typed: {type: transformer, input: in, columns: {n: {type: int8}, day: {type: date}}}
+  out: {type: write_file, input: typed, path: out.csv}",
+    );
+    let ended = sandbox.tutti("run job.yaml --report report.json").succeeded();
+    assert_eq!(sandbox.read("out.csv"), "n,day\n1,**********\n");
+    let directory = sandbox.report()["dropped_rows"].as_str().unwrap().to_owned();
+    assert!(ended.stderr.contains(&format!("Dropped rows are in {directory}")));
+    let (saved, reason) =
+        (format!("{directory}/typed.0.csv"), "column `n`: the value is null, but the column is int8, not nullable");
+    assert_eq!(sandbox.read(&saved), format!("n,day,unused,reject_reason\n,2024-01-01,b,\"{reason}\"\n"));
+    assert_eq!(sandbox.path(&saved).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}

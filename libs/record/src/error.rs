@@ -38,12 +38,26 @@ pub struct Details {
     pub place: Option<Place>,
     /// The source block that held the bad row. Of two errors, the earlier block's is the first cause.
     pub block: Option<u64>,
+    /// Where that row stands in its source, if the message does not say.
+    pub origin: Option<String>,
+    /// Its number in the batch that was being processed.
+    #[serde(skip)]
+    pub row: Option<usize>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details { kind, message, help: None, stage: None, place: None, block: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            help: None,
+            stage: None,
+            place: None,
+            block: None,
+            origin: None,
+            row: None,
+        }))
     }
 
     pub fn invalid(message: impl Display) -> Self {
@@ -93,6 +107,11 @@ impl Error {
         self
     }
 
+    pub fn in_row(mut self, row: Option<usize>) -> Self {
+        self.row = row;
+        self
+    }
+
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.kind = kind;
         self
@@ -122,6 +141,9 @@ impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if let Some(stage) = &self.stage {
             write!(f, "stage `{stage}`: ")?;
+        }
+        if let Some(origin) = &self.origin {
+            write!(f, "{origin}: ")?;
         }
         f.write_str(&self.message)
     }

@@ -56,6 +56,18 @@ pub trait Operator {
     fn hear(&mut self, from: usize, message: &[u8], out: &mut Out) -> Result<()> {
         Err(Error::internal("a message reached an operator that has no peers"))
     }
+
+    /// For a source: where a row stands in its data, if `batch` has the very rows that it gave last.
+    fn locate(&self, batch: &RecordBatch, row: usize) -> Option<Origin> {
+        None
+    }
+}
+
+/// Where a row came from.
+pub struct Origin {
+    /// Such as `orders.csv, line 7`.
+    pub place: String,
+    pub block: u64,
 }
 
 /// What an operator is started with.
@@ -96,6 +108,8 @@ pub struct RunInfo {
     pub job: String,
     /// Microseconds since 1970-01-01 UTC.
     pub started: i64,
+    /// The directory for rows that are dropped, made when there are any.
+    pub saved_rows: std::path::PathBuf,
 }
 
 /// How much is handled at once. None of these changes a result.
@@ -154,6 +168,8 @@ pub struct Tally {
 pub struct Out {
     pub effects: Vec<Effect>,
     pub tally: Tally,
+    /// The row that made this call fail.
+    pub culprit: Option<(RecordBatch, usize)>,
 }
 
 impl Out {
@@ -175,6 +191,11 @@ impl Out {
     /// Counts input rows that reach no output, by design.
     pub fn filtered(&mut self, rows: usize) {
         self.tally.filtered += rows as u64;
+    }
+
+    /// Before failing, points at the row of an input batch that is to blame, so that the error can name its line.
+    pub fn blame(&mut self, batch: &RecordBatch, row: Option<usize>) {
+        self.culprit = row.map(|row| (batch.clone(), row));
     }
 
     pub fn log(&mut self, severity: Severity, message: String) {

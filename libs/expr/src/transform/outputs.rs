@@ -12,7 +12,7 @@ use arrow_select::filter::{FilterBuilder, FilterPredicate};
 use tutti_record::{Error, Result, Schema, batch};
 
 use super::program::Derived;
-use super::run::{Ledger, Produced, Wanted};
+use super::run::{Failure, Ledger, Produced, Wanted};
 use super::{Program, REJECT_REASON};
 use crate::data::Vector;
 use crate::eval::{Cursor, Frame, split};
@@ -179,13 +179,16 @@ impl Outputs {
     ) -> Result<()> {
         let failures = std::mem::take(&mut ledger.failures);
         let has_a_way_out = self.rejects.is_some() || program.runtime.table().drops_failed_rows;
-        match failures.values().find(|failure| !has_a_way_out || failure.fault.gravity() == Gravity::Fatal) {
-            Some(failure) if failure.fault.gravity() == Gravity::Fatal => return Err(failure.error()),
-            Some(failure) => {
+        // A loop's frame has a row for each pass, not for each input row.
+        let error = |row: u32, failure: &Failure| {
+            failure.error().in_row(program.spec.looping.is_none().then_some(row as usize))
+        };
+        match failures.iter().find(|(_, failure)| !has_a_way_out || failure.fault.gravity() == Gravity::Fatal) {
+            Some((&row, failure)) if failure.fault.gravity() == Gravity::Fatal => return Err(error(row, failure)),
+            Some((&row, failure)) => {
                 let stage = &program.runtime.run.stage;
                 let stage = if stage.is_empty() { "STAGE" } else { stage };
-                return Err(failure
-                    .error()
+                return Err(error(row, failure)
                     .help(format!("to keep such rows and go on, read `{stage}.rejects` with another stage")));
             }
             None if failures.is_empty() => return Ok(()),

@@ -113,10 +113,17 @@ impl Decoder {
                     advice: why.advice(&column.ty),
                 });
             }
+            let mut verdicts = good.iter();
+            self.rows.retain(|_| verdicts.next() == Some(&true));
             rejects.sort_by_key(|reject| reject.text.start);
             batch = arrow_select::filter::filter_record_batch(&batch, &BooleanArray::from(good))?;
         }
         Ok(Decoded { batch, rejects, bytes })
+    }
+
+    /// Where a row of the last batch starts in the text that it was decoded from.
+    pub fn start_of(&self, row: usize) -> Option<usize> {
+        self.rows.get(row).map(|&first| self.index.starts()[first as usize] as usize)
     }
 
     /// The bytes of a run of fields, without the separator after them.

@@ -84,7 +84,7 @@ impl Encoder {
 
     pub fn encode(&mut self, batch: &RecordBatch, out: &mut TextBuffer) -> Result<()> {
         let (dialect, rows) = (&self.dialect, batch.num_rows());
-        let is_plain = |byte: u8| !byte.is_ascii_alphanumeric() && !b"+-.: ".contains(&byte);
+        let is_plain = |byte: u8| !byte.is_ascii_alphanumeric() && !b"+-.:* ".contains(&byte);
         let numbers_are_safe = is_plain(dialect.delimiter) && dialect.quote.is_none_or(is_plain);
         let mut columns = Vec::with_capacity(self.schema.len());
         for ((column, array), (cells, rewritten)) in self.schema.iter().zip(batch.columns()).zip(&mut self.scratch) {

@@ -98,6 +98,9 @@ pub fn boolean(out: &mut Slot, value: bool) -> usize {
 
 #[inline(always)]
 pub fn date(out: &mut Slot, day_number: i32) -> usize {
+    if day_number == i32::MIN {
+        return invalid(out, 10);
+    }
     let (year, month, day) = calendar::year_month_day(day_number);
     let digits = spell((year * 10_000 + month * 100 + day).into());
     store(out, 0, (digits & 0xFFFF_FFFF) | (digits & 0xFFFF << 32) << 8 | u64::from_le_bytes(*b"0000-00-"));
@@ -121,12 +124,21 @@ fn clock(out: &mut Slot, at: usize, since_midnight: i64, microseconds: bool) -> 
 
 #[inline(always)]
 pub fn time(out: &mut Slot, since_midnight: i64, microseconds: bool) -> usize {
-    clock(out, 0, since_midnight, microseconds)
+    let length = clock(out, 0, since_midnight, microseconds);
+    if since_midnight == i64::MIN { invalid(out, length) } else { length }
 }
 
 #[inline(always)]
 pub fn timestamp(out: &mut Slot, since_epoch: i64, microseconds: bool) -> usize {
     let at = date(out, since_epoch.div_euclid(MICROSECONDS_PER_DAY) as i32);
     out[at] = b' ';
-    clock(out, at + 1, since_epoch, microseconds)
+    let length = clock(out, at + 1, since_epoch, microseconds);
+    if since_epoch == i64::MIN { invalid(out, length) } else { length }
+}
+
+/// DataStage's rules let a failed conversion go on as the least integer, which is no date or time, and show it so.
+#[cold]
+fn invalid(out: &mut Slot, length: usize) -> usize {
+    out[..length].fill(b'*');
+    length
 }

@@ -8,10 +8,11 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BinaryArray, Int64Array, StringArray};
+use arrow_array::{ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray};
 use serde::{Deserialize, Serialize};
 use tutti_connectors::Source;
 use tutti_formats::delimited::{Decoder, Dialect, Field, Preamble, Reject, Surveyed, survey};
@@ -19,7 +20,7 @@ use tutti_record::{Error, Result, Schema, batch};
 
 use super::window::Window;
 use super::{MAX_RECORD_BYTES, Read, reject_schema, too_long};
-use crate::{Context, Operator, Out, Severity, Want, heard};
+use crate::{Context, Operator, Origin, Out, Severity, Want, heard};
 
 /// How far past its end a block is read at first, in the hope of finding the end of its last record.
 const OVERHANG: u64 = 4096;
@@ -44,6 +45,16 @@ pub struct Reader {
     ahead: Option<Block>,
     current: Option<Block>,
     spare: Vec<Window>,
+    last_given: Option<Given>,
+}
+
+/// A batch that was passed on, and where its text starts.
+struct Given {
+    batch: RecordBatch,
+    block: u64,
+    file: Rc<OpenFile>,
+    offset: u64,
+    counted: Start,
 }
 
 struct OpenFile {
@@ -95,6 +106,7 @@ impl Reader {
             ahead: None,
             current: None,
             spare: Vec::new(),
+            last_given: None,
         };
         reader.skip_blocks(context.partition);
         reader
@@ -227,14 +239,21 @@ impl Reader {
 
     /// Converts one batch of a block, and says whether the block has more.
     fn convert(&mut self, block: &mut Block, out: &mut Out) -> Result<bool> {
-        let Block { file, window, records: Some(records), .. } = block else { return Ok(true) };
+        let Block { number, file, window, records: Some(records), .. } = block else { return Ok(true) };
         let (batch_rows, start) = (self.batch_rows, records.bytes.start);
         let (decoder, text) = (self.decoder(file)?, window.from(start));
         let rejects = if !records.bytes.is_empty() {
             let decoded = decoder.decode(&text[..(records.bytes.end - start) as usize], batch_rows)?;
             records.bytes.start += decoded.bytes as u64;
             out.tally.read += decoded.batch.num_rows() as u64;
-            out.rows(0, decoded.batch);
+            out.rows(0, decoded.batch.clone());
+            self.last_given = Some(Given {
+                batch: decoded.batch,
+                block: *number,
+                file: file.clone(),
+                offset: start,
+                counted: records.counted,
+            });
             decoded.rejects
         } else if std::mem::take(&mut records.unclosed) {
             let reason = "a quote is never closed, so the record runs to the end of the file".into();
@@ -330,5 +349,20 @@ impl Operator for Reader {
     fn hear(&mut self, _: usize, message: &[u8], _: &mut Out) -> Result<()> {
         self.starts.push_back(heard(message)?);
         Ok(())
+    }
+
+    /// Lines are not counted while all goes well, so this reads the start of the block again.
+    fn locate(&self, batch: &RecordBatch, row: usize) -> Option<Origin> {
+        let (given, (number, decoder)) = (self.last_given.as_ref()?, self.decoder.as_ref()?);
+        let is_given =
+            |column: &ArrayRef| given.batch.columns().iter().any(|own| own.to_data().ptr_eq(&column.to_data()));
+        (*number == given.file.number && batch.columns().iter().any(is_given)).then_some(())?;
+        let mut before = vec![0; (given.offset - given.counted.offset) as usize + decoder.start_of(row)?];
+        given.file.file.read_exact_at(&mut before, given.counted.offset).ok()?;
+        let lines = memchr::memchr_iter(given.file.preamble.dialect.line_end.last_byte(), &before).count() as u64;
+        Some(Origin {
+            place: format!("{}, line {}", self.source(&given.file).name, given.counted.line + lines),
+            block: given.block,
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! The Transformer stage.
 
+mod dropped;
 mod step;
 
 use indexmap::IndexMap;

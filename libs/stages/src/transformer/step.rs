@@ -9,6 +9,7 @@ use tutti_expr::{Environment, Run};
 use tutti_record::spill::SpillQueue;
 use tutti_record::{ColumnSet, Result, Schema, Text};
 
+use super::dropped::DroppedRows;
 use crate::{Composer, Context, Operator, Out, REJECTS, Severity, Shape, Step, Stream, Want};
 
 pub fn environment(composer: &dyn Composer) -> Environment {
@@ -76,7 +77,9 @@ impl Transforming {
 
     fn wanted(&self, port: impl Fn(usize) -> Option<ColumnSet>) -> Wanted {
         let count = self.spec.outputs.len();
-        Wanted { outputs: (0..count).map(&port).collect(), rejects: port(count) }
+        let whole_rows = || self.spec.input.names().chain([REJECT_REASON]).map(str::to_owned).collect();
+        let dropped = self.environment.rules.table().drops_failed_rows.then(whole_rows);
+        Wanted { outputs: (0..count).map(&port).collect(), rejects: port(count).or(dropped) }
     }
 
     fn compile(&self, run: Run) -> Result<Program> {
@@ -109,6 +112,8 @@ impl Step for Transforming {
             partitions: context.partitions,
         })?;
         let wanted = self.wanted(|port| context.outputs.get(port)?.as_ref().map(Schema::name_set));
+        let drops = wanted.rejects.is_some() && !context.is_connected(self.spec.outputs.len());
+        let dropped = drops.then(|| DroppedRows::new(&self.stage, program.reject_schema(), context));
         let queue = SpillQueue::new(context.budget(), context.scratch.clone());
         let transform = Transform::new(program, &context.inputs[0], wanted, context.sizes.batch_rows, queue)?;
         Ok(Box::new(Running {
@@ -117,6 +122,7 @@ impl Step for Transforming {
             rejects: self.spec.outputs.len(),
             waiting: VecDeque::new(),
             ended: false,
+            dropped,
             transform,
         }))
     }
@@ -136,6 +142,8 @@ struct Running {
     rejects: usize,
     waiting: VecDeque<Waiting>,
     ended: bool,
+    /// Where failed rows go if nothing reads the rejects and the rules let the run go on.
+    dropped: Option<DroppedRows>,
 }
 
 impl Running {
@@ -156,14 +164,18 @@ impl Running {
         if self.can_work() { self.work(out) } else { Ok(()) }
     }
 
-    fn emit(&self, produced: Produced, out: &mut Out) {
-        for (port, batch) in produced.batches.into_iter().chain(produced.rejects.map(|batch| (self.rejects, batch))) {
-            out.rows(port, batch);
+    fn emit(&mut self, produced: Produced, out: &mut Out) -> Result<()> {
+        produced.batches.into_iter().for_each(|(port, batch)| out.rows(port, batch));
+        match (produced.rejects, &mut self.dropped) {
+            (Some(rows), Some(dropped)) => dropped.save(&rows, out)?,
+            (Some(rows), None) => out.rows(self.rejects, rows),
+            (None, _) => {}
         }
         out.filtered(produced.filtered);
         for message in produced.messages {
             out.log(if message.is_warning { Severity::Warning } else { Severity::Info }, message.text);
         }
+        Ok(())
     }
 }
 
@@ -195,15 +207,18 @@ impl Operator for Running {
                     batch = batch.slice(0, 1);
                 }
                 let next = self.next_rows(0).cloned();
-                self.transform.push(&batch, next.as_ref())?
+                self.transform.push(&batch, next.as_ref()).inspect_err(|error| out.blame(&batch, error.row))?
             }
             Some(Waiting::EndBlock) => {
                 out.end_block();
                 return Ok(());
             }
-            Some(Waiting::End) => self.transform.finish()?,
+            Some(Waiting::End) => {
+                let produced = self.transform.finish()?;
+                self.emit(produced, out)?;
+                return self.dropped.as_mut().map_or(Ok(()), |dropped| dropped.finish(out));
+            }
         };
-        self.emit(produced, out);
-        Ok(())
+        self.emit(produced, out)
     }
 }

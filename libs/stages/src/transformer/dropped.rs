@@ -1,0 +1,86 @@
+//! Rows that DataStage's rules drop. They are saved with the run, in a file for each stage and partition.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use tutti_expr::transform::REJECT_REASON;
+use tutti_formats::delimited::{Dialect, Encoder, TextBuffer};
+use tutti_record::text::format_value;
+use tutti_record::{Column, IoContext, Result, Schema, Type, batch};
+
+use crate::{Context, Out, Severity};
+
+const EXAMPLES: usize = 3;
+
+pub struct DroppedRows {
+    path: PathBuf,
+    file: Option<File>,
+    schema: Schema,
+    /// The same, with nested values as text.
+    flat: Schema,
+    count: usize,
+    examples: Vec<String>,
+}
+
+impl DroppedRows {
+    pub fn new(stage: &str, schema: Schema, context: &Context) -> Self {
+        // The hash tells apart stages whose names differ only in what a file's name cannot hold.
+        let plain: String = stage.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
+        let hash = stage.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+        let name = if plain == stage { plain } else { format!("{plain}-{hash:x}") };
+        let flatten = |column: &Column| Column {
+            ty: if column.ty.is_nested() { Type::STRING } else { column.ty.clone() },
+            ..column.clone()
+        };
+        let (path, flat) = (
+            context.run.saved_rows.join(format!("{name}.{}.csv", context.partition)),
+            schema.iter().map(flatten).collect(),
+        );
+        Self { path, file: None, schema, flat, count: 0, examples: Vec::new() }
+    }
+
+    pub fn save(&mut self, rows: &RecordBatch, out: &mut Out) -> Result<()> {
+        let reasons = rows.column(self.schema.index_of(REJECT_REASON)?).as_string::<i32>().iter().flatten();
+        self.examples.extend(reasons.take(EXAMPLES - self.examples.len()).map(str::to_owned));
+        self.count += rows.num_rows();
+        out.filtered(rows.num_rows());
+
+        let flatten = |(column, array): (&Column, &ArrayRef)| -> Result<ArrayRef> {
+            let texts =
+                || (0..array.len()).map(|row| format_value(array, &column.ty, row)).collect::<Result<StringArray>>();
+            Ok(if column.ty.is_nested() { Arc::new(texts()?) } else { array.clone() })
+        };
+        let columns = self.schema.iter().zip(rows.columns()).map(flatten).collect::<Result<_>>()?;
+        let (mut encoder, mut text) = (Encoder::new(Dialect::default(), self.flat.clone()), TextBuffer::default());
+        encoder.encode(&batch::new(&self.flat, columns, rows.num_rows())?, &mut text)?;
+        let header = if self.file.is_none() { encoder.header()? } else { Vec::new() };
+        self.append(&[&header, text.bytes()].concat())
+            .cannot(|| format!("save dropped rows in {}", self.path.display()))
+    }
+
+    fn append(&mut self, text: &[u8]) -> std::io::Result<()> {
+        let create = || {
+            self.path
+                .parent()
+                .map_or(Ok(()), |directory| DirBuilder::new().recursive(true).mode(0o700).create(directory))?;
+            OpenOptions::new().write(true).create_new(true).mode(0o600).open(&self.path)
+        };
+        let file = self.file.take().map_or_else(create, Ok)?;
+        self.file.insert(file).write_all(text)
+    }
+
+    pub fn finish(&mut self, out: &mut Out) -> Result<()> {
+        let Some(file) = self.file.take() else { return Ok(()) };
+        let rows = if self.count == 1 { "row was" } else { "rows were" };
+        out.log(
+            Severity::Warning,
+            format!("{} {rows} dropped, and saved with the run: {}", self.count, self.examples.join("; ")),
+        );
+        file.sync_all().cannot(|| format!("save dropped rows in {}", self.path.display()))
+    }
+}
