@@ -53,13 +53,17 @@ def remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
+def tutti_command(workload: str, data: Path, out: Path) -> list[str]:
+    return [str(TUTTI), "run", str(BENCH / "jobs" / f"{workload}.yaml"), "-p", f"data={data}", "-p", f"out={out}"]
+
+
 def seconds(engine: str, workload: str, data: Path, out: Path, *options: object) -> float:
     remove(out)
     # Otherwise one engine would pay for writing what the one before it left in the page cache.
     os.sync()
     if engine != "tutti":
         return float(run(sys.executable, BENCH / "peer.py", engine, workload, data, out))
-    return timed(TUTTI, "run", BENCH / "jobs" / f"{workload}.yaml", "-p", f"data={data}", "-p", f"out={out}", *options)
+    return timed(*tutti_command(workload, data, out), *options)
 
 
 class Reference:
@@ -105,6 +109,33 @@ def verify(workload: str, data: Path, out: Path, node_counts: list[int]) -> None
     print(f"{workload}: the rows agree, with Tutti on {', '.join(map(str, node_counts))} nodes", flush=True)
 
 
+def summed_pss(process: int) -> int:
+    """In bytes, with all descendants. A process that ends meanwhile counts as nothing."""
+    try:
+        rollup = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
+        children = " ".join(task.read_text() for task in Path(f"/proc/{process}/task").glob("*/children")).split()
+    except OSError:
+        return 0
+    own = sum(int(line.split()[1]) * 1024 for line in rollup if line.startswith("Pss:"))
+    return own + sum(summed_pss(int(child)) for child in children)
+
+
+def within_budget(workload: str, data: Path, out: Path, memory: str) -> str:
+    remove(out)
+    start, peak = time.perf_counter(), 0
+    command = [*tutti_command(workload, data, out), "--memory", memory]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tutti:
+        while tutti.poll() is None:
+            peak = max(peak, summed_pss(tutti.pid))
+            time.sleep(0.02)
+        if tutti.returncode != 0:
+            sys.exit(f"{workload} failed:\n{tutti.communicate()[1]}")
+    elapsed = time.perf_counter() - start
+    Reference(workload, data).check("tutti", out)
+    remove(out)
+    return f"| {workload} | {elapsed:.2f} | {peak / 1e6:.0f} |"
+
+
 def start_up(directory: Path, rounds: int) -> str:
     example = BENCH.parent / "examples" / "late_orders"
     ours = (TUTTI, "run", example / "job.yaml", "-p", f"dir={example / 'data'}", "-p", f"out={directory}")
@@ -122,6 +153,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="timed runs of each engine; the median counts (5)")
     parser.add_argument("--data", type=Path, help="where the data is, or is generated (bench/data/SCALE)")
     parser.add_argument("--check-nodes", default="1,2,4", help="node counts whose rows are checked (1,2,4)")
+    parser.add_argument("--memory", help="instead, run Tutti alone in this budget, and show its rows and peak memory")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(JOBS):
         parser.error(f"no job for {', '.join(unknown)}")
@@ -130,6 +162,12 @@ def main() -> None:
     generate(data, options.scale)
 
     out, engines, rows, ratios = data / "result.csv", ["tutti", *ENGINES], [], []
+    if options.memory:
+        print(f"With --memory {options.memory}; every result has DuckDB's rows.\n")
+        print("| Workload | Seconds | Peak summed PSS, MB |\n|---|--:|--:|")
+        for workload in workloads:
+            print(within_budget(workload, data, out, options.memory), flush=True)
+        return
     for workload in workloads:
         if options.check_nodes:
             verify(workload, data, out, [int(nodes) for nodes in options.check_nodes.split(",")])
