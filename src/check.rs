@@ -69,6 +69,7 @@ impl Check {
         let planned = self.planning.load(file, Purpose::Checking, &mut sources).and_then(|job| {
             name.clone_from(&job.name);
             let plan = self.planning.plan(&job, Purpose::Checking, &mut sources)?;
+            tutti_conductor::check_hosts(&plan.score).map_err(|error| vec![error])?;
             left = deferred(&job, &plan);
             immediate.extend(
                 plan.targets.into_iter().filter(|planned| planned.target.immediate).map(|planned| planned.target.name),

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use tutti_conductor::{Journal, Recovered, Report};
+use tutti_conductor::{Journal, Report};
+use tutti_connectors::{Catalogue, LocalCatalogue, WriteMode};
 use tutti_record::{Error, ErrorKind, IoContext};
 use tutti_score::Plan;
 
@@ -28,7 +29,10 @@ pub struct Run {
 impl Run {
     pub fn execute(&self) -> Result<(), Failure> {
         let mut sources = Sources::default();
-        let report = match self.prepare(&mut sources) {
+        let prepared = self.prepare(&mut sources);
+        let plan = prepared.as_ref().ok().map(|(plan, _)| plan);
+        self.check_report_path(plan).map_err(|error| error.with_kind(ErrorKind::Invalid))?;
+        let report = match prepared {
             Ok((plan, journal)) => {
                 sources.warn(&plan.warnings);
                 let mut display = Display::new();
@@ -54,36 +58,27 @@ impl Run {
         let job = self.planning.load(&self.file, Purpose::Running, sources)?;
         // An unfinished commit may be about to change this job's sources.
         let journal = Journal::open().map_err(|error| vec![error])?;
-        let recovered = journal.recover().map_err(|error| vec![error])?;
-        recovered.notes.iter().for_each(|note| terminal::warn(note));
-        let plan = self.planning.plan(&job, Purpose::Running, sources)?;
-        refuse_second_append(&plan, &recovered).and_then(|()| self.check_report_path()).map_err(|error| vec![error])?;
-        Ok((plan, journal))
+        journal.recover().map_err(|error| vec![error])?.iter().for_each(|note| terminal::warn(note));
+        Ok((self.planning.plan(&job, Purpose::Running, sources)?, journal))
     }
 
-    fn check_report_path(&self) -> Result<(), Error> {
-        let directory = self.report.as_ref().and_then(|path| path.parent());
-        let made = directory.map_or(Ok(()), std::fs::create_dir_all).cannot(|| "make the report's directory");
-        made.map_err(|error| error.with_kind(ErrorKind::Invalid))
+    /// Makes the report's directory, and fails if the report would replace the job or one of its files.
+    fn check_report_path(&self, plan: Option<&Plan>) -> Result<(), Error> {
+        let Some(path) = &self.report else { return Ok(()) };
+        let resolve = |path: &PathBuf| LocalCatalogue.target(&path.to_string_lossy(), WriteMode::Replace);
+        let (report, job) = (resolve(path)?, resolve(&self.file).ok());
+        let sources = plan.iter().flat_map(|plan| &plan.sources).map(|(source, _)| &source.path);
+        let targets = plan.iter().flat_map(|plan| &plan.targets).map(|planned| &planned.target).chain(&job);
+        if !report.immediate && sources.chain(targets.map(|target| &target.path)).any(|own| *own == report.path) {
+            return Err(Error::invalid(format!("the report would replace {}, which the run uses", report.name))
+                .help("give it a file of its own"));
+        }
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).cannot(|| "make the report's directory")
     }
 
     fn write_report(&self, report: &Report) -> Result<(), Error> {
         let Some(path) = &self.report else { return Ok(()) };
         let text = serde_json::to_string_pretty(report).map_err(Error::internal)?;
         File::create(path).and_then(|mut file| writeln!(file, "{text}")).cannot(|| format!("write {}", path.display()))
-    }
-}
-
-/// Whoever reruns a job that crashed does not know that its append went through after all.
-fn refuse_second_append(plan: &Plan, recovered: &Recovered) -> Result<(), Error> {
-    match plan.targets.iter().find(|planned| {
-        recovered.appended.iter().any(|done| done.path == planned.target.path && done.mode == planned.target.mode)
-    }) {
-        Some(planned) => Err(Error::failed(format!(
-            "an earlier run's rows have just been appended to {}",
-            planned.target.name
-        ))
-        .help("if this run was to repeat that one, there is nothing left to do; if it has new rows, start it again")),
-        None => Ok(()),
     }
 }

@@ -29,13 +29,8 @@ pub struct Journal {
     directory: PathBuf,
 }
 
-/// What was done about runs that had crashed.
-#[derive(Default)]
-pub struct Recovered {
-    pub notes: Vec<String>,
-    /// Targets that now hold rows which a run appended but never reported as committed.
-    pub appended: Vec<Target>,
-}
+/// A file with this extension names a target that holds rows which a run appended but never reported as committed.
+const APPENDED: &str = "appended";
 
 fn is_ours(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| metadata.uid() == rustix::process::geteuid().as_raw())
@@ -94,20 +89,44 @@ impl Journal {
     }
 
     /// Finishes or undoes the runs that crashed. One that cannot be dealt with now is left for the next time.
-    pub fn recover(&self) -> Result<Recovered> {
-        let (_others_wait, mut recovered) = (self.exclusively()?, Recovered::default());
-        for path in self.explain(fs::read_dir(&self.directory))?.flatten().map(|entry| entry.path()) {
-            if let Err(error) = recover_one(&path, &mut recovered) {
-                recovered
-                    .notes
-                    .push(format!("an earlier run, recorded in {}, is still unfinished: {error}", path.display()));
+    /// Returns a note of each thing that it did.
+    pub fn recover(&self) -> Result<Vec<String>> {
+        let (_others_wait, mut notes) = (self.exclusively()?, Vec::new());
+        for path in self.files("jsonl")? {
+            if let Err(error) = recover_one(&path, &mut notes) {
+                notes.push(format!("an earlier run, recorded in {}, is still unfinished: {error}", path.display()));
             }
         }
-        Ok(recovered)
+        Ok(notes)
+    }
+
+    fn files(&self, extension: &str) -> Result<Vec<PathBuf>> {
+        let paths = self.explain(fs::read_dir(&self.directory))?.flatten().map(|entry| entry.path());
+        Ok(paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect())
+    }
+
+    /// Whoever reruns a job that crashed does not know that its append went through after all, and is told so once.
+    pub(crate) fn refuse_second_append(&self, targets: &[Target]) -> Result<()> {
+        let mut repeated = Vec::new();
+        for marker in self.files(APPENDED)? {
+            let path = fs::read(&marker).unwrap_or_default();
+            if let Some(target) = targets.iter().find(|target| target.path.as_os_str().as_encoded_bytes() == path) {
+                self.explain(fs::remove_file(marker))?;
+                repeated.extend((target.mode == WriteMode::Append).then_some(target.name.as_str()));
+            }
+        }
+        if repeated.is_empty() {
+            return Ok(());
+        }
+        Err(Error::failed(format!(
+            "the rows of an earlier run, which did not finish, were appended to {} after all",
+            repeated.join(", ")
+        ))
+        .help("if this run was to repeat that one, there is nothing left to do; if it has new rows, start it again"))
     }
 }
 
-fn recover_one(path: &Path, recovered: &mut Recovered) -> Result<()> {
+fn recover_one(path: &Path, notes: &mut Vec<String>) -> Result<()> {
     let is_abandoned =
         |file: &File| file.try_lock().is_ok() && file.metadata().is_ok_and(|metadata| metadata.nlink() > 0);
     let Some(file) = File::open(path).ok().filter(is_abandoned) else { return Ok(()) };
@@ -119,22 +138,36 @@ fn recover_one(path: &Path, recovered: &mut Recovered) -> Result<()> {
     let commits: Vec<Commit> = lines.next().and_then(|line| serde_json::from_slice(line).ok()).unwrap_or_default();
 
     let job = &intent.job;
-    for target in intent.targets.iter().filter(|target| target.path.parent().is_some_and(Path::is_dir)) {
+    for (number, target) in
+        intent.targets.iter().filter(|target| target.path.parent().is_some_and(Path::is_dir)).enumerate()
+    {
         let (lock, commit) =
             (Lock::take(target, "the recovery of a run"), commits.iter().find(|commit| commit.target == *target));
         let (Some(commit), name) = (commit, target.path.display()) else { continue };
         let _lock = lock?;
+        if commit.is_done() && !commit.is_overtaken() {
+            notes.push(format!(
+                "an earlier run of `{job}` was to write {name}, but the rows that it staged were removed"
+            ));
+            continue;
+        }
         if !commit.is_done() && commit.is_overtaken() {
             let kept = commit.set_aside()?;
-            recovered.notes.push(format!(
+            notes.push(format!(
                 "an earlier run of `{job}` was to write {name}, which has changed since; its rows are in {}",
                 kept.display()
             ));
             continue;
         }
         commit.apply()?;
-        recovered.notes.push(format!("finished the commit of {name}, which an earlier run of `{job}` had begun"));
-        recovered.appended.extend((target.mode == WriteMode::Append).then(|| target.clone()));
+        notes.push(format!("finished the commit of {name}, which an earlier run of `{job}` had begun"));
+        if target.mode == WriteMode::Append {
+            let marker = File::create(path.with_extension(format!("{number}.{APPENDED}")));
+            let marked = marker.and_then(|mut file| {
+                file.write_all(target.path.as_os_str().as_encoded_bytes()).and_then(|()| file.sync_all())
+            });
+            marked.cannot(|| "record its append")?;
+        }
     }
     Entry { path: path.to_owned(), file, intent }.close()
 }

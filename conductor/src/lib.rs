@@ -11,10 +11,10 @@ use std::time::{Duration, SystemTime};
 
 use tutti_connectors::Lock;
 use tutti_record::{Error, Result};
-use tutti_score::Plan;
+use tutti_score::{Plan, Score};
 use tutti_stages::RunInfo;
 
-pub use journal::{Journal, Recovered};
+pub use journal::Journal;
 pub use report::{LogEntry, Report, StageReport, Status};
 
 /// Whoever is watching a run.
@@ -62,15 +62,18 @@ pub fn run(plan: &Plan, journal: &Journal, audience: &mut dyn Audience) -> Repor
     report.finish(result)
 }
 
+/// Fails if the score needs a host that a run cannot use.
+pub fn check_hosts(score: &Score) -> Result<()> {
+    let Some(node) = score.players.iter().map(|player| &score.nodes[player.node]).find(|node| !node.is_local()) else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("node `{}` is on the host {}, and a run can use only this host", node.name, node.host))
+        .help("name this host or `localhost` in the node configuration, or use `--nodes`"))
+}
+
 fn conduct(plan: &Plan, journal: &Journal, report: &mut report::Gatherer, audience: &mut dyn Audience) -> Result<()> {
     let score = &plan.score;
-    if let Some(node) = score.players.iter().map(|player| &score.nodes[player.node]).find(|node| !node.is_local()) {
-        return Err(Error::invalid(format!(
-            "node `{}` is on the host {}, and a run can use only this host",
-            node.name, node.host
-        ))
-        .help("name this host or `localhost` in the node configuration, or use `--nodes`"));
-    }
+    check_hosts(score)?;
     raise_open_file_limit();
     expire_saved_rows(&score.run);
     let runtime = tutti_proto::runtime()?;
@@ -83,12 +86,12 @@ fn conduct(plan: &Plan, journal: &Journal, report: &mut report::Gatherer, audien
         Lock::take(&planned.target, &holder).map_err(|error| error.in_stage(&score.stages[planned.stage].name))
     };
     let _locks = staged.iter().map(lock).collect::<Result<Vec<_>>>()?;
-    let entry = journal.begin(&score.run, staged.iter().map(|planned| planned.target.clone()).collect())?;
+    let targets: Vec<_> = staged.iter().map(|planned| planned.target.clone()).collect();
+    journal.refuse_second_append(&targets)?;
+    let (entry, mut commits) = (journal.begin(&score.run, targets)?, Vec::new());
 
-    match runtime.block_on(performance::perform(score, signals, report, audience)) {
-        Ok(commits) => settle::settle(plan, commits, entry, report),
-        Err(error) => Err(entry.abandon_after(error)),
-    }
+    let played = runtime.block_on(performance::perform(score, signals, report, audience, &mut commits));
+    settle::settle(plan, played, commits, entry, report)
 }
 
 /// Players inherit this. Each may have a connection to every partition of its neighbours.

@@ -21,6 +21,8 @@ const STALL: u64 = ticks(60_000);
 const ECHO_GRACE: u64 = ticks(1000);
 /// How long a bad row waits for an earlier one from another partition.
 const EARLIER_ROW_GRACE: u64 = ticks(150);
+/// How long a stage's failure waits for rejects elsewhere, which may be its cause, to be counted and staged.
+const REJECTS_GRACE: u64 = ticks(300);
 const STOPPING: u64 = ticks(3000);
 
 #[derive(Clone, Debug)]
@@ -75,6 +77,7 @@ struct Player {
 pub struct LifeCycle {
     players: Vec<Player>,
     open_sections: usize,
+    keeps_rejects: bool,
     phase: Phase,
     cause: Option<Error>,
     now: u64,
@@ -82,11 +85,12 @@ pub struct LifeCycle {
 }
 
 impl LifeCycle {
-    pub fn new(player_names: Vec<String>, sections: usize) -> Self {
+    pub fn new(player_names: Vec<String>, sections: usize, keeps_rejects: bool) -> Self {
         let players = player_names.into_iter().map(|name| Player { name, address: None, done: false, last_heard: 0 });
         Self {
             players: players.collect(),
             open_sections: sections,
+            keeps_rejects,
             phase: Phase::Playing,
             cause: None,
             now: 0,
@@ -153,6 +157,7 @@ impl LifeCycle {
         let until = self.now
             + match error.kind {
                 ErrorKind::Disconnected => ECHO_GRACE,
+                _ if self.keeps_rejects && error.stage.is_some() => REJECTS_GRACE,
                 _ if error.block.is_some_and(|block| block > 0) => EARLIER_ROW_GRACE,
                 _ => 0,
             };
@@ -186,7 +191,7 @@ mod tests {
     use super::*;
 
     fn two_players() -> LifeCycle {
-        LifeCycle::new(vec!["first".into(), "second".into()], 1)
+        LifeCycle::new(vec!["first".into(), "second".into()], 1, false)
     }
 
     fn ready(player: usize) -> Event {

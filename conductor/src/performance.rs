@@ -21,31 +21,42 @@ use crate::report::Gatherer;
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
+    /// `None` under `nohup`.
+    hang_up: Option<Signal>,
 }
 
 impl Signals {
     pub fn listen() -> Result<Self> {
         let listen = |kind| signal(kind).cannot(|| "listen for signals");
-        Ok(Self { interrupt: listen(SignalKind::interrupt())?, terminate: listen(SignalKind::terminate())? })
+        let hang_up = (!ignores_hang_up()).then(|| listen(SignalKind::hangup())).transpose()?;
+        Ok(Self { interrupt: listen(SignalKind::interrupt())?, terminate: listen(SignalKind::terminate())?, hang_up })
     }
 
     async fn next(&mut self) -> Error {
         let how = tokio::select! {
             _ = self.interrupt.recv() => "Ctrl-C (SIGINT)",
             _ = self.terminate.recv() => "SIGTERM",
+            Some(()) = async { self.hang_up.as_mut()?.recv().await } => "SIGHUP",
         };
         Error::new(ErrorKind::Interrupted, format!("the run was interrupted by {how}"))
     }
 }
 
-/// Plays the score, and returns what its players staged. Every process has ended by then.
+fn ignores_hang_up() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_none_or(|signals| signals & 1 != 0)
+}
+
+/// Plays the score, adding what its players stage to `commits`. Every process has ended when this returns.
 pub async fn perform(
     score: &Score,
     mut signals: Signals,
     report: &mut Gatherer<'_>,
     audience: &mut dyn Audience,
-) -> Result<Vec<Commit>> {
-    let mut leader = LocalLeader::spawn()?;
+    commits: &mut Vec<Commit>,
+) -> Result<()> {
+    let mut leader = LocalLeader::spawn(score.is_short_of_memory)?;
     let performed = async {
         let secret = tutti_proto::random_hex(32)?;
         let channel = tokio::select! {
@@ -54,7 +65,7 @@ pub async fn perform(
         };
         let (reports, heard) = mpsc::channel(256);
         let sections = start_sections(score, &secret, &channel, &reports)?;
-        Performance { score, report, audience, commits: Vec::new() }.follow(sections, heard, signals).await
+        Performance { score, report, audience, commits }.follow(sections, heard, signals).await
     };
     let performed = performed.await;
     leader.end().await;
@@ -106,7 +117,7 @@ struct Performance<'a, 'p> {
     score: &'a Score,
     report: &'a mut Gatherer<'p>,
     audience: &'a mut dyn Audience,
-    commits: Vec<Commit>,
+    commits: &'a mut Vec<Commit>,
 }
 
 impl Performance<'_, '_> {
@@ -115,9 +126,11 @@ impl Performance<'_, '_> {
         mut sections: Vec<mpsc::UnboundedSender<Instruction>>,
         mut heard: mpsc::Receiver<Heard>,
         mut signals: Signals,
-    ) -> Result<Vec<Commit>> {
+    ) -> Result<()> {
         let names = (0..self.score.players.len()).map(|player| self.score.describe_player(player)).collect();
-        let mut life_cycle = LifeCycle::new(names, sections.len());
+        let keeps_rejects =
+            self.score.links.iter().any(|link| self.score.stage_of(link.from.step).rejects() == Some(link.from));
+        let mut life_cycle = LifeCycle::new(names, sections.len(), keeps_rejects);
         let mut clock = tokio::time::interval_at(tokio::time::Instant::now() + TICK, TICK);
         // Time that this process spends suspended must not count against the players.
         clock.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -141,7 +154,7 @@ impl Performance<'_, '_> {
                         sections.iter().for_each(|section| drop(section.send(connect.clone())));
                     }
                     Command::Stop => sections.clear(),
-                    Command::Finish(result) => return result.map(|()| self.commits),
+                    Command::Finish(result) => return result,
                 }
             }
         }

@@ -163,6 +163,11 @@ impl<'a> Gatherer<'a> {
         self.counts[port.step].iter().filter_map(|counts| counts.outputs.get(port.index)).sum()
     }
 
+    pub fn has_finished(&self, stage: usize) -> bool {
+        let own = self.plan.score.steps.iter().zip(&self.counts).filter(|(step, _)| step.stage == stage);
+        own.flat_map(|(_, partitions)| partitions).all(|counts| counts.finished)
+    }
+
     pub fn changed_stages(&mut self) -> Option<Vec<StageReport>> {
         std::mem::take(&mut self.counts_changed).then(|| self.stages())
     }

@@ -1,24 +1,46 @@
-//! The decision at the end of a run whose players all finished.
+//! The decision at the end of a run.
 
 use tutti_connectors::Commit;
-use tutti_record::{Error, Result};
+use tutti_record::{Error, ErrorKind, Result};
 use tutti_score::{MaxRejects, Plan, PlannedStage};
 
 use crate::StageReport;
 use crate::journal::Entry;
 use crate::report::Gatherer;
 
-/// Commits every staged target; or only those that hold rejects, if there were too many; or none.
-pub fn settle(plan: &Plan, mut commits: Vec<Commit>, entry: Entry, report: &mut Gatherer) -> Result<()> {
+/// Commits every staged target; or only the rejects of stages that had too many; or nothing.
+pub fn settle(
+    plan: &Plan,
+    played: Result<()>,
+    mut commits: Vec<Commit>,
+    entry: Entry,
+    report: &mut Gatherer,
+) -> Result<()> {
     let planned = |commit: &Commit| plan.targets.iter().position(|planned| planned.target == commit.target);
     commits.sort_by_key(planned);
+    let stages = plan.score.stages.iter().zip(report.stages()).enumerate();
+    // The counts of a stage that was cut short say nothing about its share of rejects.
+    let finished = stages.filter(|&(number, _)| played.is_ok() || report.has_finished(number));
+    let over_limit: Vec<(usize, Error)> =
+        finished.filter_map(|(number, (stage, counts))| Some((number, check_rejects(stage, &counts).err()?))).collect();
+
+    // Too many rejects upstream is the first cause of whatever then failed for want of those rows.
+    let verdict = match (played, over_limit.first()) {
+        (Err(error), _) if error.kind == ErrorKind::Interrupted => return Err(entry.abandon_after(error)),
+        (_, Some((_, error))) => Err(error.clone()),
+        (Err(error), None) => return Err(entry.abandon_after(error)),
+        (Ok(()), None) if commits.len() < plan.targets.iter().filter(|planned| !planned.target.immediate).count() => {
+            return Err(entry.abandon_after(Error::internal("a target was not staged")));
+        }
+        (Ok(()), None) => Ok(()),
+    };
+    if verdict.is_err() {
+        let holds_cause =
+            |target: usize| over_limit.iter().any(|(stage, _)| plan.targets[target].rejects_of.contains(stage));
+        commits.retain(|commit| planned(commit).is_some_and(holds_cause));
+    }
     if let Err(error) = check(plan, &commits) {
         return Err(entry.abandon_after(error));
-    }
-    let verdict =
-        plan.score.stages.iter().zip(report.stages()).try_for_each(|(stage, counts)| check_rejects(stage, &counts));
-    if verdict.is_err() {
-        commits.retain(|commit| planned(commit).is_some_and(|target| plan.targets[target].only_rejects));
     }
     entry.commit(&commits, &mut report.committed)?;
     verdict.map_err(|error| {
@@ -33,9 +55,6 @@ pub fn settle(plan: &Plan, mut commits: Vec<Commit>, entry: Entry, report: &mut 
 }
 
 fn check(plan: &Plan, commits: &[Commit]) -> Result<()> {
-    if commits.len() != plan.targets.iter().filter(|planned| !planned.target.immediate).count() {
-        return Err(Error::internal("a target was not staged"));
-    }
     for (source, stage) in &plan.sources {
         source.check_unchanged().map_err(|error| error.in_stage(&plan.score.stages[*stage].name))?;
     }

@@ -30,9 +30,6 @@ pub struct Task {
     pub counted_at: usize,
     /// Whether this is the step's own operator, rather than a partitioner or collector.
     pub is_step: bool,
-    /// A merge that shares its producers with others takes their rows even while its own output is full. Whatever
-    /// holds it up may be waiting for one of the others, as a writer waits for its turn.
-    pub always_drains: bool,
     /// The channel of each input, until it ends.
     pub inputs: Vec<Option<usize>>,
     /// The input to try first, so that none is starved.
@@ -143,8 +140,8 @@ impl Driver {
         let Some(want) = task.operator.as_ref().map(|operator| operator.wants()) else { return Ok(false) };
         if want == Want::Any && task.inputs.iter().all(Option::is_none) {
             task.operator = None;
-            task.outputs.iter().flatten().try_for_each(|outlet| self.channels[outlet.channel].send(Item::End))?;
-            return Ok(true);
+            self.upward.counts().steps[task.counted_at].finished |= task.is_step;
+            return self.carry_out(number, Effect::Close).map(|()| true);
         }
         if !task.outputs.iter().flatten().all(|outlet| self.channels[outlet.channel].has_room()) {
             return Ok(false);
@@ -171,15 +168,15 @@ impl Driver {
 
     fn absorb_refused(&mut self, number: usize) -> Result<bool> {
         let task = &self.tasks[number];
-        let has_room = task.outputs.iter().flatten().all(|outlet| self.channels[outlet.channel].has_room());
-        let awaited = match task.operator.as_ref().map(|operator| operator.wants()) {
-            Some(Want::Input(wanted)) if has_room => task.inputs[wanted],
-            Some(_) if !has_room && task.always_drains => None,
-            // Any other consumer that is held up by its own outputs is back-pressure, not a deadlock.
-            _ => return Ok(false),
+        let Some(Want::Input(wanted)) = task.operator.as_ref().map(|operator| operator.wants()) else {
+            return Ok(false);
         };
+        // A consumer that is held up by its own outputs is back-pressure, not a deadlock.
+        if !task.outputs.iter().flatten().all(|outlet| self.channels[outlet.channel].has_room()) {
+            return Ok(false);
+        }
         let mut absorbed = false;
-        for &channel in task.inputs.iter().flatten().filter(|&&channel| Some(channel) != awaited) {
+        for &channel in task.inputs.iter().flatten().filter(|&&channel| Some(channel) != task.inputs[wanted]) {
             absorbed |= self.channels[channel].absorb()?;
         }
         Ok(absorbed)
@@ -234,6 +231,10 @@ impl Driver {
                 let ports = task.outputs.iter().enumerate().filter(|&(own, _)| port.is_none_or(|port| port == own));
                 let mut outlets = ports.flat_map(|(_, outlets)| outlets).filter(|outlet| outlet.ordered);
                 outlets.try_for_each(|outlet| self.channels[outlet.channel].send(Item::EndBlock))?;
+            }
+            Effect::Close => {
+                let mut outlets = task.outputs.iter_mut().flat_map(std::mem::take);
+                outlets.try_for_each(|outlet| self.channels[outlet.channel].send(Item::End))?;
             }
             Effect::Tell { partition, message } => {
                 let message = PeerMessage { topic: task.topic, from: task.partition, bytes: message.into() };

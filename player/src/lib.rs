@@ -122,7 +122,10 @@ fn begin(prepared: Prepared, addresses: Vec<String>, upward: &Upward) -> Result<
         });
         match driven {
             Ok(()) => upward.send(Kind::Done(upward.counts().clone())),
-            Err(error) => upward.fail(&error),
+            Err(error) => {
+                upward.send(Kind::Counts(upward.counts().clone()));
+                upward.fail(&error);
+            }
         }
     };
     // Expressions are evaluated recursively, to a stated depth.

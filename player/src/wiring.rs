@@ -55,7 +55,6 @@ impl Wiring {
             step: number,
             counted_at,
             is_step: topic == Topic::Step(number),
-            always_drains: matches!(topic, Topic::Collector(link) if score.links[link].route.merges() && step.nodes.len() > 1),
             inputs: inputs.into_iter().map(Some).collect(),
             next_input: 0,
             outputs,

@@ -131,3 +131,19 @@ stages:
     assert_eq!(sandbox.read(&saved), format!("n,day,unused,reject_reason\n,2024-01-01,b,\"{reason}\"\n"));
     assert_eq!(sandbox.path(&saved).metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+#[test]
+fn a_pattern_minds_a_name_that_is_not_utf8_only_if_it_matches() {
+    use std::os::unix::ffi::OsStrExt;
+    let sandbox = Sandbox::new();
+    ["in/b.txt", "in/deeper/a.txt", "in/.hidden/c.txt"]
+        .iter()
+        .for_each(|name| sandbox.write(name, format!("name\n{name}\n")));
+    std::fs::write(sandbox.path("in").join(std::ffi::OsStr::from_bytes(b"caf\xE9.csv")), "name\n").unwrap();
+    let job = "stages: {in: {type: read_file, path: 'in/**/*.txt'}, out: {type: write_file, input: in, path: out.csv}}";
+    sandbox.write("job.yaml", job);
+    sandbox.tutti("run job.yaml").succeeded();
+    assert_eq!(sandbox.read("out.csv"), "name\nin/b.txt\nin/deeper/a.txt\n");
+    sandbox.write("job.yaml", job.replace("*.txt", "*.csv"));
+    sandbox.tutti("run job.yaml").failed_with("is not UTF-8");
+}

@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, chown, symlink
 use crate::sandbox::{Running, Sandbox};
 
 const ROWS: &str = "n\n1\n2\n";
+const OTHER_JOB: &str = "stages: {numbers: {type: row_generator, columns: {n: int8}}}";
 
 fn copying(target_options: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -174,9 +175,11 @@ fn half_committed() -> Sandbox {
 #[test]
 fn the_next_run_finishes_a_commit_and_does_not_repeat_its_append() {
     let sandbox = half_committed();
-    sandbox.tutti("run job.yaml").failed_with("finished the commit of").failed_with("have just been appended to a.csv");
+    sandbox.write("other.yaml", OTHER_JOB);
+    assert!(sandbox.tutti("run other.yaml").succeeded().stderr.contains("finished the commit of"));
+    sandbox.tutti("run job.yaml").failed_with("were appended to a.csv after all");
     assert_eq!([sandbox.read("a.csv"), sandbox.read("b.csv")], [ROWS, ROWS]);
-    assert_eq!(sandbox.files(), ["a.csv", "b.csv", "in.csv", "job.yaml"]);
+    assert_eq!(sandbox.files(), ["a.csv", "b.csv", "in.csv", "job.yaml", "other.yaml"]);
     sandbox.tutti("run job.yaml").succeeded();
     assert_eq!(sandbox.read("a.csv"), "n\n1\n2\n1\n2\n");
 }
@@ -185,8 +188,43 @@ fn the_next_run_finishes_a_commit_and_does_not_repeat_its_append() {
 fn a_late_commit_neither_overwrites_newer_rows_nor_loses_its_own() {
     let sandbox = half_committed();
     sandbox.write("b.csv", "newer");
-    sandbox.write("other.yaml", "stages: {numbers: {type: row_generator, columns: {n: int8}}}");
+    sandbox.write("other.yaml", OTHER_JOB);
     assert!(sandbox.tutti("run other.yaml").succeeded().stderr.contains("which has changed since; its rows are in"));
     assert_eq!(sandbox.read("b.csv"), "newer");
     assert_eq!(sandbox.read(sandbox.files().iter().find(|name| name.starts_with("b.csv.tutti-")).unwrap()), ROWS);
+}
+
+#[test]
+fn recovery_does_not_claim_rows_that_were_removed() {
+    let sandbox = half_committed();
+    fs::remove_file(sandbox.path(&sandbox.wait_for_staged("b.csv"))).unwrap();
+    sandbox.write("other.yaml", OTHER_JOB);
+    assert!(
+        sandbox.tutti("run other.yaml").succeeded().stderr.contains("b.csv, but the rows that it staged were removed")
+    );
+}
+
+#[test]
+fn redirected_streams_share_their_offsets_with_the_shell() {
+    let sandbox = copying("path: /dev/stdout");
+    sandbox.write("job.yaml", sandbox.read("job.yaml").replace("in.csv", "/dev/stdin, columns: {n: int8}"));
+    sandbox.write("in.csv", format!("a title\n{ROWS}"));
+    let script = "{ read title; echo before; \"$0\" run job.yaml 2>/dev/null; echo after; } <in.csv >out.txt";
+    let mut shell = std::process::Command::new("sh");
+    shell
+        .args(["-c", script, env!("CARGO_BIN_EXE_tutti")])
+        .current_dir(sandbox.path(""))
+        .env("TUTTI_HOME", sandbox.path("home"));
+    assert!(shell.status().unwrap().success());
+    assert_eq!(sandbox.read("out.txt"), format!("before\n{ROWS}after\n"));
+}
+
+#[test]
+fn the_report_replaces_none_of_the_runs_files() {
+    let sandbox = copying("path: out.csv");
+    for file in ["in.csv", "./out.csv", "job.yaml"] {
+        let ended = sandbox.tutti(&format!("run job.yaml --report {file}"));
+        assert!(ended.status == Some(2) && ended.stderr.contains("the report would replace"), "{}", ended.stderr);
+    }
+    assert_eq!((sandbox.files(), sandbox.read("in.csv")), (vec!["in.csv".into(), "job.yaml".into()], ROWS.into()));
 }

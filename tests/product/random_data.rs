@@ -219,3 +219,21 @@ fn merges_that_feed_a_writer_in_turn_do_not_deadlock() {
     let expected: String = (0..2).flat_map(|first| (first..300_000).step_by(2)).map(|n| format!("{n}\n")).collect();
     assert!(sandbox.read("out.csv") == format!("n\n{expected}"));
 }
+
+/// In both, the target's second partition waits for its first while something upstream waits for the second.
+#[test]
+fn a_writer_that_waits_for_its_turn_does_not_deadlock() {
+    let sandbox = Sandbox::new();
+    for stages in [
+        "sorted: {type: sort, input: rows, keys: n, partition_by: k, sequential: true}\n  last: {type: copy, input: sorted}",
+        "sorted: {type: sort, input: rows, keys: n}\n  last: {type: peek, input: sorted, rows: 60000, columns: k}",
+    ] {
+        let rows = "rows: {type: row_generator, rows: 6000, columns: {n: int32, k: int8, wide: 'string[1500]'}}";
+        sandbox.write(
+            "job.yaml",
+            format!("stages:\n  {rows}\n  {stages}\n  out: {{type: write_file, input: last, path: out.csv}}"),
+        );
+        sandbox.tutti("run job.yaml --nodes 2 --memory 4MB --batch-rows 16 --block-bytes 4000").succeeded();
+        assert_eq!(records(&sandbox, "out.csv").len(), 6000);
+    }
+}

@@ -1,7 +1,7 @@
 //! The planner's one window on the world.
 
 use std::fs;
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, IsTerminal, Read, Seek};
 use std::path::Path;
 
 use tutti_record::{Error, IoContext, Result, suggest};
@@ -23,20 +23,14 @@ pub struct LocalCatalogue;
 
 impl Catalogue for LocalCatalogue {
     fn sources(&self, pattern: &str) -> Result<Vec<Source>> {
-        if !pattern.contains(['*', '?', '[']) || Path::new(pattern).exists() {
+        if !crate::pattern::is_pattern(pattern) || Path::new(pattern).exists() {
             return Ok(vec![source(pattern)?]);
         }
-        // Hidden files are left out, among them the ones that runs are staging.
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches = glob::glob_with(&escape_directories(pattern), options)
-            .map_err(|error| Error::invalid(format!("{pattern} is not a valid file pattern: {}", error.msg)))?;
-        let mut sources = Vec::new();
-        for path in matches {
-            let path = path.map_err(std::io::Error::from).cannot(|| format!("list {pattern}"))?;
-            if !path.is_dir() {
-                sources.push(source(&path.to_string_lossy())?);
-            }
-        }
+        let named = |path: std::path::PathBuf| match path.to_str() {
+            Some(name) => source(name),
+            None => Err(Error::failed(format!("the name of {} is not UTF-8", path.display())).help("rename the file")),
+        };
+        let sources = crate::pattern::expand(pattern)?.into_iter().map(named).collect::<Result<Vec<_>>>()?;
         if sources.is_empty() {
             return Err(Error::failed(format!("no file matches {pattern}")).help(relative_paths()));
         }
@@ -45,7 +39,10 @@ impl Catalogue for LocalCatalogue {
 
     fn head(&self, source: &Source, bytes: usize) -> Result<Vec<u8>> {
         let mut head = Vec::new();
-        source.open()?.take(bytes as u64).read_to_end(&mut head).cannot(|| format!("read {}", source.name))?;
+        let mut file = source.open()?;
+        // An inherited file shares its offset with whoever opened it.
+        let read = (&file).take(bytes as u64).read_to_end(&mut head).and_then(|_| file.rewind());
+        read.cannot(|| format!("read {}", source.name))?;
         Ok(head)
     }
 
@@ -59,13 +56,6 @@ impl Catalogue for LocalCatalogue {
     }
 }
 
-/// A directory that exists is meant literally, whatever characters its name has.
-fn escape_directories(pattern: &str) -> String {
-    let existing = Path::new(pattern).ancestors().find(|directory| directory.is_dir()).and_then(Path::to_str);
-    let (literal, rest) = pattern.split_at(existing.map_or(0, str::len));
-    glob::Pattern::escape(literal) + rest
-}
-
 fn source(name: &str) -> Result<Source> {
     let metadata = match fs::metadata(name) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Err(missing(name)),
@@ -77,8 +67,14 @@ fn source(name: &str) -> Result<Source> {
         return Err(Error::failed(format!("{name} is a directory")).help(help));
     }
     let path = path::resolve(Path::new(name)).cannot(|| format!("read {name}"))?;
-    // Files under /proc claim to be empty, so a file of no length is read until it ends.
-    let seekable = metadata.is_file() && (metadata.len() > 0 || !path.starts_with("/proc"));
+    // Files under /proc claim to be empty, so such a file is read until it ends.
+    let mut seekable = metadata.is_file() && (metadata.len() > 0 || !path.starts_with("/proc"));
+    if let Some(mut inherited) = path::inherited(&path).transpose().cannot(|| format!("read {name}"))? {
+        if inherited.is_terminal() {
+            return Err(Error::failed(format!("{name} is the terminal")).help("redirect a file or a pipe to it"));
+        }
+        seekable &= inherited.stream_position().is_ok_and(|position| position == 0);
+    }
     Ok(Source { name: name.to_owned(), path, stamp: seekable.then(|| Stamp::of(&metadata)) })
 }
 

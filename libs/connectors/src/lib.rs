@@ -5,6 +5,7 @@ mod commit;
 mod key_state;
 mod lock;
 mod path;
+mod pattern;
 mod source;
 mod staged;
 mod target;

@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 /// The absolute path with every symbolic link followed, even a last one that dangles.
 ///
-/// `/dev/stdout` and its like stop at `/proc/PID/fd/N`, which names this process's descriptor to any other.
+/// `/dev/stdout` and its like become `/proc/self/fd/N`, a descriptor that the players inherit.
 pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     const MAX_LINKS: usize = 40;
     let mut path = std::path::absolute(path)?;
@@ -17,12 +19,48 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
             directory => directory?,
         };
         path = directory.join(name);
+        if directory == Path::new(&format!("/proc/{}/fd", std::process::id())) {
+            return inheritable(&path);
+        }
         if is_descriptor(&path) || !path.is_symlink() {
             return Ok(path);
         }
         path = directory.join(fs::read_link(&path)?);
     }
     Err(rustix::io::Errno::LOOP.into())
+}
+
+const OWN_DESCRIPTORS: &str = "/proc/self/fd";
+
+fn number_of(descriptor: &Path) -> io::Result<RawFd> {
+    descriptor.symlink_metadata()?;
+    descriptor.file_name().and_then(|name| name.to_str()?.parse().ok()).ok_or(ErrorKind::NotFound.into())
+}
+
+/// A player's standard streams are not the command's, so those go to it as copies under other numbers.
+fn inheritable(descriptor: &Path) -> io::Result<PathBuf> {
+    static COPIES: [OnceLock<OwnedFd>; 3] = [const { OnceLock::new() }; 3];
+    let mut number = number_of(descriptor)?;
+    if let Some(copy) = COPIES.get(number as usize) {
+        let new = match number {
+            0 => rustix::io::dup(io::stdin()),
+            1 => rustix::io::dup(io::stdout()),
+            _ => rustix::io::dup(io::stderr()),
+        }?;
+        number = copy.get_or_init(|| new).as_raw_fd();
+    }
+    Ok(Path::new(OWN_DESCRIPTORS).join(number.to_string()))
+}
+
+/// The inherited descriptor that a resolved path names, if any. Opening the path would give one with its own offset,
+/// and would fail for a socket.
+pub(crate) fn inherited(path: &Path) -> Option<io::Result<fs::File>> {
+    let copy = |number| {
+        // SAFETY: `number_of` has just seen that the descriptor is open. It was inherited or is in `COPIES`, so nothing
+        // closes it, and it is borrowed only to be duplicated.
+        unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned().map(fs::File::from)
+    };
+    (path.parent() == Some(Path::new(OWN_DESCRIPTORS))).then(|| number_of(path).and_then(copy))
 }
 
 pub(crate) fn is_descriptor(path: &Path) -> bool {

@@ -36,7 +36,9 @@ pub struct Source {
 
 impl Source {
     pub fn open(&self) -> Result<File> {
-        let file = File::open(&self.path).cannot(|| format!("read {}", self.name));
+        let file = crate::path::inherited(&self.path)
+            .unwrap_or_else(|| File::open(&self.path))
+            .cannot(|| format!("read {}", self.name));
         self.check_unchanged()?;
         file
     }

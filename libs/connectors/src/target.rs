@@ -49,8 +49,13 @@ impl Target {
         result.cannot(|| format!("write {}", self.name))
     }
 
+    pub fn already_exists(&self) -> Error {
+        Error::failed(format!("{} already exists", self.name))
+            .help("remove it, or use `mode: replace` or `mode: append`")
+    }
+
     pub fn open_immediate(&self) -> Result<File> {
-        self.explain(OpenOptions::new().append(true).open(&self.path))
+        self.explain(path::inherited(&self.path).unwrap_or_else(|| OpenOptions::new().append(true).open(&self.path)))
     }
 
     /// Makes the run's staged file, with the target's mode and owner, and its rows too for an append.
@@ -61,8 +66,7 @@ impl Target {
         };
         if existing.is_some() {
             if self.mode == WriteMode::Create {
-                let help = "remove it, or use `mode: replace` or `mode: append`";
-                return Err(Error::failed(format!("{} already exists", self.name)).help(help));
+                return Err(self.already_exists());
             }
             // A rename would succeed even where the file's mode forbids writing it.
             self.explain(rustix::fs::access(&self.path, rustix::fs::Access::WRITE_OK).map_err(Into::into))?;

@@ -104,7 +104,7 @@ pub struct Common {
     #[serde(default)]
     pub per_partition: bool,
     /// How many rows may go to the `rejects` output: a count, a share such as `2%`, or `all`. By default any number
-    /// short of all. Past that the run fails, and only targets that hold nothing but rejects are written.
+    /// short of all. Past that the run fails, and only the targets of those rejects are written.
     #[serde(default)]
     #[schemars(with = "Option<Text>")]
     #[serde(deserialize_with = "max_rejects")]

@@ -22,6 +22,8 @@ pub struct Score {
     pub players: Vec<Player>,
     /// The bytes that may be in flight on one connection.
     pub window_bytes: u32,
+    /// Whether players should give memory back at once, at some cost in speed.
+    pub is_short_of_memory: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,13 +94,6 @@ pub struct Route {
     pub collect: Collect,
     /// Whether the marks between blocks go along.
     pub ordered: bool,
-}
-
-impl Route {
-    /// Whether the collector takes its producers in an order that they know nothing of.
-    pub fn merges(&self) -> bool {
-        matches!(self.collect, Collect::RoundRobin | Collect::Ordered | Collect::SortMerge(_))
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

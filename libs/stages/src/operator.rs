@@ -145,6 +145,8 @@ pub enum Effect {
     EndBlock {
         port: Option<usize>,
     },
+    /// Ends every output.
+    Close,
     Tell {
         partition: usize,
         message: Vec<u8>,
@@ -186,6 +188,12 @@ impl Out {
 
     pub fn end_block_on(&mut self, port: usize) {
         self.effects.push(Effect::EndBlock { port: Some(port) });
+    }
+
+    /// Ends the outputs now. An operator must do so before it waits for peers with nothing more to emit, because one of
+    /// them may be held up by a consumer that is waiting for this end.
+    pub fn close(&mut self) {
+        self.effects.push(Effect::Close);
     }
 
     /// Counts input rows that reach no output, by design.

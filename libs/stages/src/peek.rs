@@ -138,6 +138,7 @@ impl Operator for Peeker {
 
     fn end_input(&mut self, _: usize, out: &mut Out) -> Result<()> {
         self.ended = true;
+        out.close();
         self.send(out)
     }
 

@@ -78,6 +78,9 @@ pub struct Shape {
     pub partitioned_by: Option<Keyed>,
     /// The order within each partition.
     pub sorted_by: Vec<SortKey>,
+    /// If the stream was sorted within groups, how many of the first sort keys make the groups. Unlike
+    /// `partitioned_by`, this never depends on the number of nodes.
+    pub group_keys: usize,
     /// A rough size of the source data behind it. It guides choices that do not change the rows.
     pub bytes: u64,
 }
@@ -168,7 +171,7 @@ pub trait Composer {
     fn publish(&mut self, output: &str, stream: Stream);
 
     /// Declares a file that the run must find unchanged at its end.
-    fn reads(&mut self, source: Source);
+    fn reads(&mut self, source: Source) -> Result<()>;
     /// Declares a target, for the run to lock and to clean up after.
     fn writes(&mut self, target: Target, named_at: &Text) -> Result<()>;
     /// Reports something that cannot be seen yet. `run` fails with it; `check` lists it and goes on.

@@ -108,10 +108,12 @@ impl Encoder {
             }
             // Unquoted, these would read back as null, or as a blank line.
             let lookalike = dialect.null_text.as_bytes();
-            if (column.nullable || self.schema.len() == 1)
-                && (is_text || !lookalike.is_empty())
-                && dialect.quote.is_some()
-            {
+            let is_ambiguous = if lookalike.is_empty() {
+                is_text && dialect.quote.is_some()
+            } else {
+                column.nullable || dialect.quote.is_some()
+            };
+            if (column.nullable || self.schema.len() == 1) && is_ambiguous {
                 rewritten
                     .rows
                     .extend((0..rows).filter(|&row| texts.between(row, row + 1) == lookalike).map(|row| row as u32));
@@ -163,8 +165,10 @@ impl Rewritten {
                 Some(quote) => push_quoted(&mut self.bytes, texts.between(row, next), quote),
                 None => {
                     let value = excerpt(texts.between(row, next));
-                    return Err(Error::failed(format!("{value} holds the delimiter or a line break"))
-                        .help("remove `quote: none`, so that the value can be quoted"));
+                    return Err(Error::failed(format!(
+                        "{value} is the null text, or holds the delimiter or a line break"
+                    ))
+                    .help("remove `quote: none`, so that the value can be quoted"));
                 }
             }
         }

@@ -111,17 +111,18 @@ fn find_line_end(head: &[u8], dialect: &Dialect) -> Option<LineEnd> {
     let first_end = |line_end| survey(text, 1, &Dialect { line_end, ..dialect.clone() }).map(|record| record.bytes);
     match (first_end(LineEnd::Cr), first_end(LineEnd::Lf)) {
         (Some(cr), Some(lf)) if cr < lf && text[cr..lf - 1].iter().all(|&byte| byte == b'\r') => Some(LineEnd::CrLf),
-        // One return inside a line of an otherwise ordinary file is data.
-        (Some(cr), None) if cr < text.len() => Some(LineEnd::Cr),
-        (Some(cr), Some(lf))
-            if cr < lf && memchr::memchr_iter(b'\r', text).count() > 2 * memchr::memchr_iter(b'\n', text).count() =>
-        {
-            Some(LineEnd::Cr)
-        }
+        (Some(cr), lf) if cr < lf.unwrap_or(text.len()) && mostly_ends_in_returns(text, dialect) => Some(LineEnd::Cr),
         (_, Some(_)) => Some(LineEnd::Lf),
         // A quote that a skipped title leaves open hides every line end.
         _ => text.contains(&b'\n').then_some(LineEnd::Lf),
     }
+}
+
+/// One return inside a line of an otherwise ordinary file is data.
+fn mostly_ends_in_returns(text: &[u8], dialect: &Dialect) -> bool {
+    let unquoted = || text.split(|&byte| Some(byte) == dialect.quote).step_by(2).flatten();
+    let count = |end: u8| unquoted().filter(|&&byte| byte == end).count();
+    count(b'\r') > 2 * count(b'\n')
 }
 
 impl Header {

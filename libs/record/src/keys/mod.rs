@@ -18,13 +18,16 @@ pub use hash::{hash_rows, partition_of};
 pub use order::{KeyEncoder, SortKey};
 pub use table::KeyTable;
 
-use crate::{Error, MAX_DECIMAL_DIGITS, Result, Type};
+use crate::{Error, Length, MAX_DECIMAL_DIGITS, Result, Type};
 
 /// The type in which keys of two types are compared, or `None` if comparing them could be inexact or meaningless.
 pub fn common_type(left: &Type, right: &Type) -> Option<Type> {
     match (left, right) {
         _ if left.is_nested() || right.is_nested() => None,
         _ if left == right => Some(left.clone()),
+        // Padding would keep equal values apart.
+        (Type::String(Length::Fixed(_)) | Type::Raw(Length::Fixed(_)), _)
+        | (_, Type::String(Length::Fixed(_)) | Type::Raw(Length::Fixed(_))) => None,
         (Type::String(_), Type::String(_)) => Some(Type::STRING),
         (Type::Raw(_), Type::Raw(_)) => Some(Type::RAW),
         (Type::Time { .. }, Type::Time { .. }) => Some(Type::Time { microseconds: true }),

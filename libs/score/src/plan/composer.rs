@@ -29,7 +29,7 @@ pub(super) struct StageComposer<'a> {
     /// By `Stream::handle`.
     pub flows: Vec<Flow>,
     first_step: usize,
-    only_rejects: bool,
+    rejects_of: Vec<usize>,
     published: Vec<Published>,
 }
 
@@ -55,7 +55,7 @@ pub(super) fn compose(draft: &mut Draft, around: Surroundings) -> Result<()> {
         sequential: None,
         flows: Vec::new(),
         first_step,
-        only_rejects: false,
+        rejects_of: Vec::new(),
         published: Vec::new(),
     };
     if stage.common.sequential {
@@ -70,7 +70,9 @@ pub(super) fn compose(draft: &mut Draft, around: Surroundings) -> Result<()> {
             composer.run_sequentially("its input is collected");
         }
         // A reference beside rejected rows only adds columns to them.
-        composer.only_rejects |= inputs.is_empty() && output.only_rejects;
+        if inputs.is_empty() {
+            composer.rejects_of = output.rejects_of;
+        }
         inputs.push((input.0.from.text.clone(), output.port));
         streams.push(composer.stream(Flow { from: output.port, request, route: None }, output.shape));
     }
@@ -104,6 +106,14 @@ impl StageComposer<'_> {
 
     fn check_outputs(&mut self) -> Result<()> {
         let stage = self.around.stage;
+        // Such names are kept for the columns that steps pass between themselves.
+        if let Some(name) =
+            self.published.iter().flat_map(|output| output.shape.schema.names()).find(|name| name.starts_with(' '))
+        {
+            return Err(
+                Error::invalid(format!("the name of the column `{name}` starts with a blank")).help("remove the blank")
+            );
+        }
         if !matches!(stage.common.max_rejects, MaxRejects::NotAll | MaxRejects::All) && !self.is_connected(REJECTS) {
             return Err(Error::invalid("`max_rejects` is set, but nothing reads the rejects")
                 .help(format!("add a stage with `input: {}.rejects`, so that they are kept", stage.name)));
@@ -223,12 +233,25 @@ impl Composer for StageComposer<'_> {
             name: output.to_owned(),
             port,
             shape: stream.shape,
-            only_rejects: self.only_rejects,
+            rejects_of: self.rejects_of.clone(),
         });
     }
 
-    fn reads(&mut self, source: Source) {
+    fn reads(&mut self, source: Source) -> Result<()> {
+        let is_same_pipe =
+            |other: &Source| other.path == source.path && source.path != std::path::Path::new("/dev/null");
+        if source.stamp.is_none()
+            && let Some((_, stage)) = self.draft.sources.iter().find(|(other, _)| is_same_pipe(other))
+        {
+            let other = &self.draft.stages[*stage].name;
+            return Err(Error::invalid(format!(
+                "`{other}` reads {} too, and each would get only some of its rows",
+                source.name
+            ))
+            .help(format!("read a pipe once; any number of stages can have `input: {other}`")));
+        }
         self.draft.sources.push((source, self.draft.stages.len() - 1));
+        Ok(())
     }
 
     fn writes(&mut self, target: Target, named_at: &Text) -> Result<()> {
@@ -240,7 +263,7 @@ impl Composer for StageComposer<'_> {
         self.draft.targets.push(PlannedTarget {
             target,
             stage: self.draft.stages.len() - 1,
-            only_rejects: self.only_rejects,
+            rejects_of: self.rejects_of.clone(),
         });
         Ok(())
     }

@@ -7,6 +7,8 @@ use crate::{Collect, Configuration, Link, Output, Partition, PlannedStep, Player
 
 /// What a player needs besides the rows that its operators hold: its code, blocks and batches in flight.
 const PLAYER_OVERHEAD: u64 = 24 << 20;
+/// With this much for each player, what its allocator keeps in hand is small beside the budget.
+const ROOMY_PLAYER: u64 = 512 << 20;
 const MIN_SHARE: u64 = 256 << 10;
 /// An operator's share against that of a link's buffer.
 const OPERATOR_WEIGHT: u64 = 8;
@@ -52,7 +54,18 @@ pub(super) fn finish(mut draft: Draft, configuration: &Configuration, settings: 
         });
     }
     let (run, sizes, nodes) = (settings.run.clone(), settings.sizes, configuration.nodes.clone());
-    let score = Score { run, sizes, nodes, stages: draft.stages, steps, links: draft.links, players, window_bytes };
+    let is_short_of_memory = settings.memory < players.len() as u64 * ROOMY_PLAYER;
+    let score = Score {
+        run,
+        sizes,
+        nodes,
+        stages: draft.stages,
+        steps,
+        links: draft.links,
+        players,
+        window_bytes,
+        is_short_of_memory,
+    };
     Ok(Plan {
         score,
         sources: draft.sources,
@@ -118,7 +131,8 @@ fn mark_buffers(links: &mut [Link], steps: usize) {
             let mut groups = Groups::joined_by(links.iter().filter(|other| other.to != link.to), steps);
             groups.of(link.from.step) == groups.of(link.to.step)
         };
-        links[number].buffered = link.route.merges() || (has_sibling && is_on_a_loop());
+        let merges = matches!(link.route.collect, Collect::RoundRobin | Collect::Ordered | Collect::SortMerge(_));
+        links[number].buffered = merges || (has_sibling && is_on_a_loop());
     }
 }
 

@@ -38,8 +38,8 @@ pub struct Plan {
 pub struct PlannedTarget {
     pub target: Target,
     pub stage: usize,
-    /// Every row that can reach it was rejected by some stage.
-    pub only_rejects: bool,
+    /// The stages whose rejects are all that can reach it.
+    pub rejects_of: Vec<usize>,
 }
 
 /// The plan so far.
@@ -71,7 +71,7 @@ struct Published {
     name: String,
     port: Port,
     shape: Shape,
-    only_rejects: bool,
+    rejects_of: Vec<usize>,
 }
 
 /// The stage and the output that an input names.
@@ -174,7 +174,7 @@ impl Draft {
             }
             .at(from.place.clone())
         })?;
-        found.only_rejects |= output == REJECTS;
+        found.rejects_of.extend((output == REJECTS).then(|| self.steps[found.port.step].stage));
         Ok(found)
     }
 }

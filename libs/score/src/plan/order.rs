@@ -14,7 +14,12 @@ use crate::Partition;
 
 impl StageComposer<'_> {
     pub fn broadcast(&mut self, mut stream: Stream, in_order: bool) -> Result<Stream> {
-        if in_order && !stream.ordered && !self.per_partition() {
+        let is_collected =
+            self.flows[stream.handle].request.as_ref().is_some_and(|request| request.partition.is_none());
+        if in_order && is_collected {
+            return self.put_in_order(stream, &[], Vec::new());
+        }
+        if in_order && !stream.ordered && !is_sorted_in_groups(&stream) && !self.per_partition() {
             let request = self.flows[stream.handle].request.take();
             stream = self.sort(stream, &[], Vec::new())?;
             self.because("which of a repeated key's rows comes first must not depend on timing".into());
@@ -101,7 +106,7 @@ impl StageComposer<'_> {
         };
         let ordered = is_total || (keys.is_empty() && arranged.ordered);
         let already_sorted = ties == Ties::Arrival && arranged.sorted_by.starts_with(&sort_keys);
-        let shape = Shape { ordered, partitioned_by, sorted_by: keys, ..source };
+        let shape = Shape { ordered, partitioned_by, sorted_by: keys, group_keys: partition_by.len(), ..source };
         if already_sorted {
             arranged.shape = shape;
             return Ok(arranged);

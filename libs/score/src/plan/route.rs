@@ -71,7 +71,9 @@ pub(super) fn listed(keys: &[Column]) -> String {
 
 /// Whether each group of an unordered stream is in one partition and sorted there. A merge then gives one order.
 pub(super) fn is_sorted_in_groups(shape: &Shape) -> bool {
-    !shape.ordered && shape.is_grouped_by(&columns_of(&shape.sorted_by, &shape.schema))
+    !shape.ordered
+        && (1..=shape.sorted_by.len()).contains(&shape.group_keys)
+        && shape.is_grouped_by(&columns_of(&shape.sorted_by, &shape.schema))
 }
 
 /// The shape of rows that `partition` has dealt and that are taken as they come.
@@ -146,7 +148,11 @@ impl StageComposer<'_> {
                 "each partition sorts one range of a total order".into(),
             ),
             Spread::Entire => {
-                let collect = if stream.ordered { Collect::Blocks } else { Collect::Any };
+                let collect = match stream.ordered {
+                    true => Collect::Blocks,
+                    false if is_sorted_in_groups(stream) => Collect::SortMerge(stream.sorted_by.clone()),
+                    false => Collect::Any,
+                };
                 let route = Route { partition: Partition::Entire, collect, ordered: stream.ordered };
                 (
                     (route, Some("every partition matches against all of these rows".into())),
@@ -157,6 +163,12 @@ impl StageComposer<'_> {
     }
 
     fn requested_route(&mut self, stream: &Stream, request: &Request) -> Result<Routed> {
+        // The blocks of a sorted stream merge by their numbers, which also keeps its ties in order.
+        let is_merged =
+            matches!(&request.collect, Some(Collect::SortMerge(keys)) if stream.sorted_by.starts_with(keys));
+        if is_merged && stream.ordered && request.partition.is_none() {
+            return Ok(self.plain_route(stream));
+        }
         let partition = request.partition.clone().unwrap_or(Partition::RoundRobin);
         if partition == Partition::Same && !self.lines_up(stream) {
             let (from, to) = (self.nodes_of(stream).len(), self.nodes.len());

@@ -84,7 +84,7 @@ impl Stage for ReadFile {
         if sources.iter().any(|source| source.stamp.is_none()) {
             composer.run_sequentially("a pipe can be read only from start to end");
         }
-        sources.iter().for_each(|source| composer.reads(source.clone()));
+        sources.iter().try_for_each(|source| composer.reads(source.clone())).map_err(at_path)?;
         let bytes = sources.iter().map(|source| source.stamp.map_or(UNKNOWN_BYTES, |stamp| stamp.bytes)).sum();
         let shape = |schema| Shape { schema, ordered: true, bytes, ..Shape::default() };
         let step = Read {

@@ -16,7 +16,7 @@ use arrow_array::{ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray};
 use serde::{Deserialize, Serialize};
 use tutti_connectors::Source;
 use tutti_formats::delimited::{Decoder, Dialect, Field, Preamble, Reject, Surveyed, survey};
-use tutti_record::{Error, Result, Schema, batch};
+use tutti_record::{Column, Error, Length, Result, Schema, Type, batch};
 
 use super::window::Window;
 use super::{MAX_RECORD_BYTES, Read, reject_schema, too_long};
@@ -90,13 +90,18 @@ struct Records {
 
 impl Reader {
     pub fn new(plan: Read, context: &Context) -> Self {
+        let padded = |column: &Column| match column.ty {
+            Type::String(Length::Fixed(length)) | Type::Raw(Length::Fixed(length)) => length as usize,
+            _ => 0,
+        };
+        let padded_bytes: usize = plan.columns.iter().map(padded).sum();
         let mut reader = Self {
             converted: if plan.validate_all { plan.columns.clone() } else { context.output(0) },
             plan,
             keeps_rejects: context.is_connected(1),
             partition: context.partition,
             partitions: context.partitions,
-            batch_rows: context.sizes.batch_rows,
+            batch_rows: (context.sizes.batch_bytes / padded_bytes.max(1)).clamp(1, context.sizes.batch_rows),
             block_bytes: context.sizes.block_bytes as u64,
             cursor: (0, 0),
             block_number: 0,

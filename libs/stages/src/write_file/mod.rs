@@ -8,8 +8,8 @@ use std::io::Write as _;
 use arrow_array::RecordBatch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tutti_connectors::{Target, WriteMode};
-use tutti_formats::delimited::{Dialect, Encoder, LineEnd, TextBuffer};
+use tutti_connectors::{Catalogue, Target, WriteMode};
+use tutti_formats::delimited::{Dialect, Encoder, LineEnd, TextBuffer, read_preamble};
 use tutti_record::{ColumnSet, Result, Schema, Text};
 
 use crate::dialect::{check_flat, dialect, yes};
@@ -37,9 +37,8 @@ pub struct WriteFile {
     quote: Option<Text>,
     /// What null is written as. By default an empty field, and then an empty string in a nullable column is `""`.
     null_text: Option<Text>,
-    /// How lines end.
-    #[serde(default)]
-    line_end: LineEnd,
+    /// How lines end. By default `lf`, or as they do in the file being appended to.
+    line_end: Option<LineEnd>,
 }
 
 impl Stage for WriteFile {
@@ -48,10 +47,17 @@ impl Stage for WriteFile {
     }
 
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
-        let dialect = dialect(&self.delimiter, &self.quote, &self.null_text, self.line_end)?;
+        let mut dialect = dialect(&self.delimiter, &self.quote, &self.null_text, self.line_end.unwrap_or_default())?;
         let target =
             composer.catalogue().target(&self.path, self.mode).map_err(|error| error.at(self.path.place.clone()))?;
         composer.writes(target.clone(), &self.path)?;
+        if !target.immediate && target.path.exists() {
+            if self.mode == WriteMode::Create {
+                composer.defer(target.already_exists().at(self.path.place.clone()))?;
+            } else if self.mode == WriteMode::Append && self.line_end.is_none() {
+                dialect.line_end = line_end_of(&self.path, &dialect, composer.catalogue()).unwrap_or_default();
+            }
+        }
         if target.immediate {
             composer.run_sequentially("a pipe or device takes one stream");
         }
@@ -63,12 +69,18 @@ impl Stage for WriteFile {
             dialect,
             header: self.header,
             columns: input.schema.clone(),
-            in_turn: input.ordered || sorted,
+            ordered: input.ordered,
             sorted,
         };
         composer.finish(step, vec![input], Vec::new());
         Ok(())
     }
+}
+
+/// Whatever is wrong with the file is reported when it is staged.
+fn line_end_of(path: &str, dialect: &Dialect, catalogue: &dyn Catalogue) -> Option<LineEnd> {
+    let head = catalogue.head(catalogue.sources(path).ok()?.first()?, 1 << 20).ok()?;
+    Some(read_preamble(&head, true, dialect, 0, false).ok()??.dialect.line_end)
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,9 +89,9 @@ struct Write {
     dialect: Dialect,
     header: bool,
     columns: Schema,
-    /// Whether blocks reach the file in order. A partition that marks none is one block.
-    in_turn: bool,
-    /// A sorted partition may wait long for its turn, and formats ahead as far as its memory allows.
+    ordered: bool,
+    /// A sorted partition is one block, even if the stream has no order. It may wait long for its turn, and formats
+    /// ahead as far as its memory allows.
     sorted: bool,
 }
 

@@ -2,7 +2,8 @@
 //!
 //! Each partition formats its rows into pieces and tells partition 0 their lengths. Partition 0 answers with the
 //! place of each piece, in block order if there is one, and the partition writes it there itself. The oldest
-//! unfinished block is always answered at once, so waiting for a place cannot deadlock.
+//! unfinished block is always answered at once, so waiting for a place cannot deadlock. A stream that is only sorted
+//! within its partitions is different: their producers know of no turns, so there a waiting partition spills its rows.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -14,7 +15,8 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::{Commit, Extent, PAGE, Sequencer, StagedWriter};
 use tutti_formats::delimited::{Encoder, TextBuffer, read_preamble};
-use tutti_record::{Error, Result};
+use tutti_record::spill::SpillQueue;
+use tutti_record::{Budget, Error, Result};
 
 use super::Write;
 use crate::{Context, Effect, Operator, Out, Want, heard};
@@ -48,6 +50,8 @@ pub struct Writer {
     waiting: VecDeque<TextBuffer>,
     waiting_bytes: usize,
     spare: Vec<TextBuffer>,
+    /// Rows that came while too much text was waiting, with their number of batches.
+    backlog: Option<(SpillQueue, usize)>,
     disk: Option<StagedWriter>,
     phase: Phase,
     /// On partition 0.
@@ -57,6 +61,8 @@ pub struct Writer {
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Formatting,
+    /// The input has ended, but not all of it is formatted.
+    Ending,
     Draining,
     Written,
 }
@@ -77,6 +83,8 @@ impl Writer {
         let piece_bytes = context.sizes.block_bytes;
         Ok(Self {
             staged_path: plan.target.staged_path(&context.run.token),
+            backlog: (plan.sorted && !plan.ordered)
+                .then(|| (SpillQueue::new(Budget::new(0), context.scratch.clone()), 0)),
             plan,
             encoder,
             piece_bytes,
@@ -89,6 +97,16 @@ impl Writer {
             phase: Phase::Formatting,
             owner,
         })
+    }
+
+    fn is_full(&self) -> bool {
+        self.waiting_bytes > self.max_waiting_bytes
+    }
+
+    fn format(&mut self, batch: &RecordBatch, out: &mut Out) -> Result<()> {
+        self.encoder.encode(batch, &mut self.filling)?;
+        out.tally.written += batch.num_rows() as u64;
+        if self.filling.bytes().len() >= self.piece_bytes { self.announce(false, out) } else { Ok(()) }
     }
 
     fn announce(&mut self, ends_block: bool, out: &mut Out) -> Result<()> {
@@ -115,9 +133,12 @@ impl Writer {
 
 impl Operator for Writer {
     fn wants(&self) -> Want {
+        let has_backlog = self.backlog.as_ref().is_some_and(|(_, batches)| *batches > 0);
         match (self.phase, &self.owner) {
-            (Phase::Formatting, _) if self.waiting_bytes > self.max_waiting_bytes => Want::Peers,
+            (Phase::Formatting, _) if has_backlog && !self.is_full() => Want::Work,
+            (Phase::Formatting, _) if self.is_full() && self.backlog.is_none() => Want::Peers,
             (Phase::Formatting, _) | (Phase::Written, None) => Want::Any,
+            (Phase::Ending, _) if !has_backlog || !self.is_full() => Want::Work,
             (Phase::Draining, _) if self.waiting.is_empty() => Want::Work,
             (Phase::Written, Some(owner)) if owner.still_writing == 0 => Want::Work,
             _ => Want::Peers,
@@ -125,22 +146,33 @@ impl Operator for Writer {
     }
 
     fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
-        self.encoder.encode(&batch, &mut self.filling)?;
-        out.tally.written += batch.num_rows() as u64;
-        if self.filling.bytes().len() >= self.piece_bytes { self.announce(false, out) } else { Ok(()) }
+        let is_full = self.is_full();
+        let Some((rows, batches)) = self.backlog.as_mut().filter(|_| is_full) else { return self.format(&batch, out) };
+        *batches += 1;
+        rows.push(batch)
     }
 
     fn end_block(&mut self, _: usize, out: &mut Out) -> Result<()> {
         self.announce(true, out)
     }
 
-    fn end_input(&mut self, _: usize, out: &mut Out) -> Result<()> {
-        self.phase = Phase::Draining;
-        self.announce(true, out)?;
-        out.tell(0, &Note::NoMore)
+    fn end_input(&mut self, _: usize, _: &mut Out) -> Result<()> {
+        self.phase = Phase::Ending;
+        Ok(())
     }
 
     fn work(&mut self, out: &mut Out) -> Result<()> {
+        if let Some((rows, batches)) = &mut self.backlog
+            && let Some(batch) = rows.pop()?
+        {
+            *batches -= 1;
+            return self.format(&batch, out);
+        }
+        if self.phase == Phase::Ending {
+            self.phase = Phase::Draining;
+            self.announce(true, out)?;
+            return out.tell(0, &Note::NoMore);
+        }
         if self.phase == Phase::Draining {
             self.plan.target.explain(self.disk.as_mut().map_or(Ok(()), StagedWriter::finish))?;
             self.phase = Phase::Written;
@@ -159,7 +191,9 @@ impl Operator for Writer {
                 let written = self.write_oldest(&extent);
                 self.plan.target.explain(written)
             }
-            (Note::Have(piece), Some(owner)) if !self.plan.in_turn => owner.place(from, &piece, out),
+            (Note::Have(piece), Some(owner)) if !self.plan.ordered && !self.plan.sorted => {
+                owner.place(from, &piece, out)
+            }
             (Note::Have(piece), Some(owner)) => {
                 owner.unplaced[from].push_back(piece);
                 owner.place_in_turn(out)
