@@ -17,12 +17,9 @@ const fn ticks(milliseconds: u64) -> u64 {
 const SILENCE: u64 = ticks(30_000);
 /// How long every player may wait for the others. The planner should make that impossible.
 const STALL: u64 = ticks(60_000);
-/// How long a broken connection waits for news of what broke it.
-const ECHO_GRACE: u64 = ticks(1000);
-/// How long a bad row waits for an earlier one from another partition.
-const EARLIER_ROW_GRACE: u64 = ticks(150);
-/// How long a stage's failure waits for rejects elsewhere, which may be its cause, to be counted and staged.
-const REJECTS_GRACE: u64 = ticks(300);
+/// How long a failure that may have a better cause waits for the other players to come to rest. That cause may be
+/// whatever broke a connection, an earlier bad row in another partition, or rejects upstream.
+const GRACE: u64 = ticks(2000);
 const STOPPING: u64 = ticks(3000);
 
 #[derive(Clone, Debug)]
@@ -71,6 +68,7 @@ struct Player {
     name: String,
     address: Option<String>,
     done: bool,
+    stalled: bool,
     last_heard: u64,
 }
 
@@ -86,7 +84,13 @@ pub struct LifeCycle {
 
 impl LifeCycle {
     pub fn new(player_names: Vec<String>, sections: usize, keeps_rejects: bool) -> Self {
-        let players = player_names.into_iter().map(|name| Player { name, address: None, done: false, last_heard: 0 });
+        let players = player_names.into_iter().map(|name| Player {
+            name,
+            address: None,
+            done: false,
+            stalled: false,
+            last_heard: 0,
+        });
         Self {
             players: players.collect(),
             open_sections: sections,
@@ -108,7 +112,8 @@ impl LifeCycle {
                     .extend(addresses.filter(|_| was_waiting && self.phase == Phase::Playing).map(Command::Connect));
             }
             Event::Alive { player, stalled } => {
-                if self.heard(player).is_some() && !stalled {
+                self.heard(player).into_iter().for_each(|player| player.stalled = stalled);
+                if !stalled {
                     self.last_moved = self.now;
                 }
             }
@@ -133,7 +138,11 @@ impl LifeCycle {
 
         let is_decided = match self.phase {
             Phase::Playing => self.players.iter().all(|player| player.done),
-            Phase::Doubting { until } => self.now >= until || self.open_sections == 0,
+            Phase::Doubting { until } => {
+                self.now >= until
+                    || self.open_sections == 0
+                    || self.players.iter().all(|player| player.done || player.stalled)
+            }
             Phase::Stopping { .. } | Phase::Over => false,
         };
         if is_decided {
@@ -154,13 +163,9 @@ impl LifeCycle {
     }
 
     fn fail(&mut self, error: Error) {
-        let until = self.now
-            + match error.kind {
-                ErrorKind::Disconnected => ECHO_GRACE,
-                _ if self.keeps_rejects && error.stage.is_some() => REJECTS_GRACE,
-                _ if error.block.is_some_and(|block| block > 0) => EARLIER_ROW_GRACE,
-                _ => 0,
-            };
+        let has_rival = error.block.is_some_and(|block| block > 0) || (self.keeps_rejects && error.stage.is_some());
+        let until = self.now + if has_rival || error.kind == ErrorKind::Disconnected { GRACE } else { 0 };
+        self.players.iter_mut().for_each(|player| player.stalled = false);
         self.phase = match self.phase {
             Phase::Playing => Phase::Doubting { until },
             Phase::Doubting { until: earlier } => Phase::Doubting { until: until.min(earlier) },
@@ -223,15 +228,23 @@ mod tests {
         let (echo, death) = (Error::disconnected("broken pipe"), Error::failed("killed"));
         let commands = play([Event::Failed(echo.clone()), Event::Tick, Event::Failed(death.clone()), ended()]);
         assert_eq!(commands, [Command::Stop, Command::Finish(Err(death))]);
-        let commands = play([Event::Failed(echo.clone())].into_iter().chain(wait(ECHO_GRACE)).chain([ended()]));
+        let commands = play([Event::Failed(echo.clone())].into_iter().chain(wait(GRACE)).chain([ended()]));
         assert_eq!(commands, [Command::Stop, Command::Finish(Err(echo))]);
     }
 
     #[test]
     fn the_earlier_bad_row_is_the_cause() {
+        let at_rest = |player| Event::Alive { player, stalled: true };
         let [later, earlier] = [7, 6].map(|block| Error::failed("bad row").in_block(block));
-        let commands =
-            play([Event::Failed(later), Event::Failed(earlier.clone())].into_iter().chain(wait(9)).chain([ended()]));
+        let commands = play([
+            Event::Failed(later),
+            at_rest(1),
+            Event::Tick,
+            Event::Failed(earlier.clone()),
+            at_rest(0),
+            at_rest(1),
+            ended(),
+        ]);
         assert_eq!(commands, [Command::Stop, Command::Finish(Err(earlier))]);
     }
 

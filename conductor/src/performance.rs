@@ -137,7 +137,10 @@ impl Performance<'_, '_> {
         loop {
             let event = tokio::select! {
                 Some(heard) = heard.recv() => match heard {
-                    Ok(report) => self.take(report).unwrap_or_else(Event::Failed),
+                    Ok(report) => match self.take(report).transpose() {
+                        Some(event) => event.unwrap_or_else(Event::Failed),
+                        None => continue,
+                    },
                     Err(error) => Event::SectionEnded(error),
                 },
                 request = signals.next() => Event::Failed(request),
@@ -160,26 +163,26 @@ impl Performance<'_, '_> {
         }
     }
 
-    fn take(&mut self, report: Report) -> Result<Event> {
+    fn take(&mut self, report: Report) -> Result<Option<Event>> {
         self.report.control_bytes += report.encoded_len() as u64;
         let player = report.player as usize;
         let kind = report.kind.filter(|_| player < self.score.players.len());
         match kind.ok_or_else(|| Error::internal("a report is malformed"))? {
-            Kind::Ready(address) => return Ok(Event::Ready { player, address }),
+            Kind::Ready(address) => return Ok(Some(Event::Ready { player, address })),
             Kind::Done(counts) => {
                 self.report.count(player, counts);
-                return Ok(Event::Done { player });
+                return Ok(Some(Event::Done { player }));
             }
             Kind::Failed(error) => return Err(serde_json::from_str(&error).map_err(Error::internal)?),
             Kind::Exited(how) => return Err(Error::failed(format!("{} {how}", self.score.describe_player(player)))),
             Kind::Counts(counts) => {
                 let (waiting, moved) = (counts.waiting, self.report.count(player, counts));
-                return Ok(Event::Alive { player, stalled: waiting && !moved });
+                return Ok(Some(Event::Alive { player, stalled: waiting && !moved }));
             }
             Kind::Usage(usage) => self.report.sample(player, usage),
             Kind::Log(log) => self.report.log(player, log, self.audience),
             Kind::Staged(commit) => self.commits.push(serde_json::from_str(&commit).map_err(Error::internal)?),
         }
-        Ok(Event::Alive { player, stalled: true })
+        Ok(None)
     }
 }

@@ -111,7 +111,6 @@ impl Driver {
                 self.upward.counts().waiting = false;
             }
         }
-        self.upward.counts().waiting = true;
         Ok(())
     }
 

@@ -120,6 +120,7 @@ fn begin(prepared: Prepared, addresses: Vec<String>, upward: &Upward) -> Result<
             std::mem::forget(driver);
             result
         });
+        upward.counts().waiting = true;
         match driven {
             Ok(()) => upward.send(Kind::Done(upward.counts().clone())),
             Err(error) => {
