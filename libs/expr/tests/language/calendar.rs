@@ -77,6 +77,9 @@ const CASES: &[(&str, Model)] = &[
     ("TimestampOffsetBySeconds(ts, n / 8)", |s| s.after(Span::new().milliseconds(s.n * 125), TIMESTAMP)),
     ("TimestampOffsetByComponents(ts, 0, n, 0, 0, 0, 0)", |s| s.after(Span::new().months(s.n), TIMESTAMP)),
     ("TimestampFromDateTime(TimestampToDate(ts), TimestampToTime(ts))", |s| s.shown(TIMESTAMP)),
+    ("TimestampOffsetByComponents(ts, 1, -3, 2, 5, 0, 0)", |s| {
+        s.after(Span::new().months(9).days(2).hours(5), TIMESTAMP)
+    }),
     ("TimetFromTimestamp(ts)", |s| s.since_1970(1_000_000)),
     ("DateToString(d, '%eeee %eee %E %dd %mmmm %mmm %mm %yyyy %yy %ddd %WW')", |s| {
         s.shown("%A %a %u %d %B %b %m %Y %y %j %V")

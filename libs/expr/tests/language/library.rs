@@ -194,7 +194,7 @@ fn shortcuts_agree_with_the_scalar_functions() {
     const CASES: &str = "Round(M, 1)|Round(M, 0, 'ceil')|Round(M, 1, 'floor')|Round(M, 2, 'trunc_zero')|Round(X, 2)|Floor(M)|\
         Ceil(M)|Floor(X)|Ceil(X)|AsInteger(X)|Int32FromDecimal(M)|Fix(M, 1)|AsDouble(M)|MantissaFromDecimal(M)|Max(M, I)|\
         Mod(M, 0.7)|Mod(I, -7)|Div(I, 3)|Abs(M)|StringToDecimal('' : M)|AsDouble('' : M)|AsInteger('' : I)|\
-        StringToBase64(S)|Len(S)|Seq(S)|Index(S, 'ab')|Index(S, 'aaaa', 3)|Count(S, 'aaaa')|Change(S, 'ab', '-')|\
+        StringToBase64(S)|MD5(S)|Len(S)|Seq(S)|Index(S, 'ab')|Index(S, 'aaaa', 3)|Count(S, 'aaaa')|Change(S, 'ab', '-')|\
         Field(S, 'b', 2, 2)|IsValid('date', '2023-2-' : Mod(Abs(I), 40))";
     let mut rng = Rng::with_seed(16);
     let columns = [("M", "decimal[9,3]"), ("X", "float64"), ("I", "int32"), ("S", "string")];

@@ -244,10 +244,12 @@ fn url_decode(out: &mut Vec<u8>, text: &str) -> Result<(), Fault> {
     })
 }
 
-#[inline]
+#[inline(always)]
 fn to_hex<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N]) {
-    let digit = |value: u8| b"0123456789abcdef"[usize::from(value)];
-    out.extend_from_slice(bytes.map(|byte| [digit(byte >> 4), digit(byte & 15)]).as_flattened());
+    let digit = |value: u8| value + if value < 10 { b'0' } else { b'a' - 10 };
+    let mut pairs = [[0; 2]; N];
+    pairs.iter_mut().zip(bytes).for_each(|(pair, byte)| *pair = [digit(byte >> 4), digit(byte & 15)]);
+    out.extend_from_slice(pairs.as_flattened());
 }
 
 struct Cipher(Aes256GcmSiv);

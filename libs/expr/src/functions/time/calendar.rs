@@ -28,10 +28,18 @@ pub fn weekday(date: Date) -> u32 {
     date.0.wrapping_add(7 * 110_000 + 3) as u32 % 7
 }
 
+/// The day on which a month starts, given twelve times its year plus 0 to 11. Unlike `day_number`, it has no branch.
+#[inline(always)]
+pub fn month_start(months: u32) -> i32 {
+    // Counting from March puts the leap day last.
+    let (year, month) = ((months - 2) / 12, (months - 2) % 12);
+    (year * 1461 / 4 - year / 100 + year / 400 + (153 * month + 2) / 5) as i32 - 719_468
+}
+
 /// The first of January is 1.
 #[inline(always)]
 pub fn year_day(date: Date) -> u32 {
-    let new_year = day_number(year_month_day(date.0).0, 1, 1).unwrap_or_default();
+    let new_year = month_start(12 * year_month_day(date.0).0);
     date.0.wrapping_sub(new_year).wrapping_add(1) as u32
 }
 

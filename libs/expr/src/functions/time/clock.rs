@@ -112,9 +112,7 @@ impl Prepare for Zone {
             None => TimeZone::get(text.trim()).ok().filter(|zone| !zone.is_unknown()),
         };
         zone.map(Self).ok_or_else(|| {
-            Fault::row(
-                "this host knows no such time zone; write a name such as Europe/Paris, or an offset such as +01:00",
-            )
+            Fault::row("there is no such time zone; write a name such as Europe/Paris, or an offset such as +01:00")
         })
     }
 }

@@ -3,8 +3,9 @@
 use tutti_record::calendar::{days_in_month, is_leap_year, year_month_day};
 use tutti_record::text::write;
 
-use super::calendar::{WEEKDAYS, date_of, iso_week, weekday, year_day};
+use super::calendar::{WEEKDAYS, date_of, iso_week, month_start, weekday, year_day};
 use crate::adapter::{Call, Date, Fault, Function, Lanewise, Prepare, Prepared, lanewise, scalar, writer};
+use crate::data::Vector;
 use crate::functions::support::{constant_text, engine_setting, spell};
 
 const JULIAN_DAY_OF_1970: i32 = 2_440_588;
@@ -88,17 +89,27 @@ pub const FUNCTIONS: &[Function] = &[
             ("DateOffsetByComponents('2011-01-31', 0, 1, 0)", "2011-02-28"),
         ]),
     Function::new("NextWeekdayFromDate(date, weekday)", || {
-        vec![scalar(|date: Date, day: Prepared<Weekday>| nth_weekday(date, *day, 1))]
+        vec![
+            scalar(|date: Date, day: Prepared<Weekday>| nth_weekday(date, *day, 1))
+                .shortcut(|arguments, call| weekdays(arguments, 1, call)),
+        ]
     })
     .help("The first such weekday on or after the date. A weekday is its English name or first three letters.")
     .examples(&[("NextWeekdayFromDate('2008-08-18', 'Thursday')", "2008-08-21")]),
     Function::new("PreviousWeekdayFromDate(date, weekday)", || {
-        vec![scalar(|date: Date, day: Prepared<Weekday>| nth_weekday(date, *day, -1))]
+        vec![
+            scalar(|date: Date, day: Prepared<Weekday>| nth_weekday(date, *day, -1))
+                .shortcut(|arguments, call| weekdays(arguments, -1, call)),
+        ]
     })
     .help("The last such weekday on or before the date.")
     .examples(&[("PreviousWeekdayFromDate('2008-08-18', 'Thu')", "2008-08-14")]),
     Function::new("NthWeekdayFromDate(date, weekday, n)", || {
-        vec![scalar(|date: Date, day: Prepared<Weekday>, n: i64| nth_weekday(date, *day, n))]
+        vec![scalar(|date: Date, day: Prepared<Weekday>, n: i64| nth_weekday(date, *day, n)).shortcut(
+            |arguments, call| {
+                weekdays(arguments, *arguments[2].ints().first().filter(|_| arguments[2].len() == 1)?, call)
+            },
+        )]
     })
     .help("The `n`th such weekday on or after the date; a negative `n` counts back.")
     .examples(&[
@@ -140,37 +151,50 @@ fn days_since(day: Weekday, date: Date) -> u32 {
 }
 
 #[inline]
-fn add_days(date: Date, days: i64) -> Date {
+pub fn add_days(date: Date, days: i64) -> Date {
     Date::new(days.saturating_add(date.0.into()))
 }
 
 #[inline]
 fn nth_weekday(date: Date, day: Weekday, n: i64) -> Result<Date, Fault> {
     if n == 0 {
-        return Err(Fault::invalid("weekdays are counted from 1, or back from -1"));
+        Err(Fault::invalid("weekdays are counted from 1, or back from -1"))
+    } else {
+        Ok(to_weekday(date, day, n))
     }
-    let since = i64::from(days_since(day, date));
+}
+
+#[inline(always)]
+fn to_weekday(date: Date, day: Weekday, n: i64) -> Date {
+    // Any more weeks than this are outside the calendar too.
+    let (since, n) = (i64::from(days_since(day, date)), n.clamp(-1 << 24, 1 << 24));
     let weeks = if n < 0 { n + 1 } else { n - i64::from(since == 0) };
-    Ok(add_days(date, weeks.saturating_mul(7).saturating_sub(since)))
+    add_days(date, 7 * weeks - since)
+}
+
+fn weekdays(arguments: &[Vector], n: i64, call: Call) -> Option<Vector> {
+    let day = Weekday::prepare(constant_text(&arguments[1])?, call).ok().filter(|_| n != 0)?;
+    (move |date: Date| to_weekday(date, day, n)).over(&arguments[..1])
 }
 
 #[inline(always)]
 pub fn offset(date: Date, years: i64, months: i64, days: i64, call: Call) -> Result<Date, Fault> {
-    let (year, month, mut day) = year_month_day(date.0);
-    let months = years.saturating_mul(12).saturating_add(months).saturating_add((year * 12 + month - 1).into());
-    if !(12..10_000 * 12).contains(&months) {
-        return Err(Fault::invalid("the result is outside the calendar"));
-    }
-    let (year, month) = (months as u32 / 12, months as u32 % 12 + 1);
-    // The test for a common year comes first, since it has no branch.
-    if day > days_in_month(1, month) && day > days_in_month(year, month) && !rolls_over(call) {
-        day = days_in_month(year, month);
-    }
-    Ok(add_days(date_of(year.into(), month.into(), 1)?, days.saturating_add(i64::from(day) - 1)))
+    let (date, is_within) = add_months(date, years.saturating_mul(12).saturating_add(months), || rolls_over(call));
+    if is_within { Ok(add_days(date, days)) } else { Err(Fault::invalid("the result is outside the calendar")) }
+}
+
+/// The date, and whether its month is within the calendar.
+#[inline(always)]
+pub fn add_months(date: Date, months: i64, rolls_over: impl Fn() -> bool) -> (Date, bool) {
+    let (year, month, day) = year_month_day(date.0);
+    let months = months.saturating_add((year * 12 + month - 1).into());
+    let within = months.clamp(12, 10_000 * 12 - 1) as u32;
+    let (same_day, last) = (month_start(within) + day as i32 - 1, month_start(within + 1) - 1);
+    (Date(if same_day > last && !rolls_over() { last } else { same_day }), months == i64::from(within))
 }
 
 #[cold]
-fn rolls_over(call: Call) -> bool {
+pub fn rolls_over(call: Call) -> bool {
     engine_setting(call, "APT_DATE_ADD_ROLLOVER")
         .is_some_and(|value| !["", "0", "false"].iter().any(|off| value.eq_ignore_ascii_case(off)))
 }

@@ -5,7 +5,8 @@ use tutti_record::calendar::{FIRST_DAY, LAST_DAY, MICROSECONDS_PER_DAY, MICROSEC
 
 use super::calendar::{join, parts_of, split, time_of};
 use super::dates;
-use crate::adapter::{Call, Date, Fault, Function, Time, Timestamp, lanewise, scalar};
+use crate::adapter::{Call, Date, Fault, Function, Lanewise, Time, Timestamp, lanewise, scalar};
+use crate::data::Vector;
 use crate::data::simd::floor_div;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -96,7 +97,7 @@ pub const FUNCTIONS: &[Function] = &[
         .help("The timestamp that many seconds after `base`, by default 1970-01-01 00:00:00.")
         .examples(&[("TimestampFromSecondsSince(2563, '2008-08-18 22:30:52')", "2008-08-18 23:13:35")]),
     Function::new("TimestampOffsetByComponents(timestamp, years, months, days, hours, minutes, seconds)", || {
-        vec![scalar(offset::<i64>), scalar(offset::<f64>)]
+        vec![scalar(offset::<i64>).shortcut(offset_by_constants), scalar(offset::<f64>)]
     })
     .help("Moves the date as `DateOffsetByComponents` does, and then adds the hours, minutes and seconds.")
     .examples(&[("TimestampOffsetByComponents('2009-08-18 14:05:29', 0, 2, -4, 2, 0, 20)", "2009-10-14 16:05:49")]),
@@ -207,4 +208,22 @@ fn offset<S: Seconds>(
     }
     let moved = join(date, time);
     Ok(Timestamp(moved.0.saturating_add(span(hours, minutes, seconds)?)))
+}
+
+fn offset_by_constants(arguments: &[Vector], call: Call) -> Option<Vector> {
+    let constant =
+        |vector: &Vector| if let [value] = *vector.ints() { i16::try_from(value).ok().map(i64::from) } else { None };
+    let constants: Vec<i64> = arguments[1..].iter().map(constant).collect::<Option<_>>()?;
+    let [years, months, days, hours, minutes, seconds] = constants.try_into().ok()?;
+    let (span, rolls_over) = (span(hours, minutes, seconds).ok()?, dates::rolls_over(call));
+    Lanewise::over(
+        #[inline(always)]
+        move |timestamp: Timestamp| {
+            let (date, time) = split(timestamp);
+            let (date, is_within) = dates::add_months(date, 12 * years + months, || rolls_over);
+            let date = dates::add_days(date, days);
+            (Timestamp(join(date, time).0.wrapping_add(span)), is_within & (FIRST_DAY..=LAST_DAY).contains(&date.0))
+        },
+        &arguments[..1],
+    )
 }
