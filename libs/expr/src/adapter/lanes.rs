@@ -115,7 +115,8 @@ macro_rules! arities {
                 let rows = arguments.iter().map(Vector::len).max()?;
                 let [$a, $($b),*] = arguments else { return None };
                 let ($a, $($b,)*) = (column::<$A::Stored>($a, rows)?, $(column::<$B::Stored>($b, rows)?,)*);
-                let results = $a[..].iter()$(.zip(&$b[..]))*.map(
+                let results = simd::map_if(
+                    $a[..].iter()$(.zip(&$b[..]))*,
                     #[inline(always)]
                     move |$row| {
                         let ($a, $($b,)*) = ($A::load(*$a), $($B::load(*$b),)*);
@@ -123,7 +124,7 @@ macro_rules! arities {
                         (stored, is_valid & $a.1 $(& $b.1)*)
                     },
                 );
-                Some(Stored::data(simd::collect_if(results)?).into())
+                Some(Stored::data(results?).into())
             }
         }
     )*};

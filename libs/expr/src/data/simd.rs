@@ -4,9 +4,10 @@ use arrow_buffer::BooleanBuffer;
 
 /// Appends as many values as there is capacity for. Zeroing the room first would cost as much as most loops do.
 #[inline(always)]
-fn fill<T>(out: &mut Vec<T>, values: impl Iterator<Item = (T, bool)>) -> bool {
+fn fill<I: Iterator, T>(out: &mut Vec<T>, inputs: I, map: impl Fn(I::Item) -> (T, bool)) -> bool {
     let (mut length, mut all_good) = (out.len(), true);
-    for (slot, (value, is_good)) in out.spare_capacity_mut().iter_mut().zip(values) {
+    for (slot, input) in out.spare_capacity_mut().iter_mut().zip(inputs) {
+        let (value, is_good) = map(input);
         slot.write(value);
         length += 1;
         all_good &= is_good;
@@ -17,34 +18,40 @@ fn fill<T>(out: &mut Vec<T>, values: impl Iterator<Item = (T, bool)>) -> bool {
 }
 
 #[inline(always)]
-fn fill_widest<T>(out: &mut Vec<T>, values: impl Iterator<Item = (T, bool)>) -> bool {
+fn fill_widest<I: Iterator, T>(out: &mut Vec<T>, inputs: I, map: impl Fn(I::Item) -> (T, bool)) -> bool {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::is_x86_feature_detected as has;
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
-        fn avx512<T>(out: &mut Vec<T>, values: impl Iterator<Item = (T, bool)>) -> bool {
-            fill(out, values)
+        fn avx512<I: Iterator, T>(out: &mut Vec<T>, inputs: I, map: impl Fn(I::Item) -> (T, bool)) -> bool {
+            fill(out, inputs, map)
         }
         #[target_feature(enable = "avx2")]
-        fn avx2<T>(out: &mut Vec<T>, values: impl Iterator<Item = (T, bool)>) -> bool {
-            fill(out, values)
+        fn avx2<I: Iterator, T>(out: &mut Vec<T>, inputs: I, map: impl Fn(I::Item) -> (T, bool)) -> bool {
+            fill(out, inputs, map)
         }
         if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") {
             // SAFETY: the processor has these features.
-            return unsafe { avx512(out, values) };
+            return unsafe { avx512(out, inputs, map) };
         } else if has!("avx2") {
             // SAFETY: the processor has this feature.
-            return unsafe { avx2(out, values) };
+            return unsafe { avx2(out, inputs, map) };
         }
     }
-    fill(out, values)
+    fill(out, inputs, map)
 }
 
 /// The values, if every one is good. Nothing branches on that, so `values` should not either.
 #[inline]
 pub fn collect_if<T>(values: impl ExactSizeIterator<Item = (T, bool)>) -> Option<Vec<T>> {
-    let mut out = Vec::with_capacity(values.len());
-    fill_widest(&mut out, values).then_some(out)
+    map_if(values, |value| value)
+}
+
+/// The same for a long function, which would not be inlined as a part of the iterator.
+#[inline]
+pub fn map_if<I: ExactSizeIterator, T>(inputs: I, map: impl Fn(I::Item) -> (T, bool)) -> Option<Vec<T>> {
+    let mut out = Vec::with_capacity(inputs.len());
+    fill_widest(&mut out, inputs, map).then_some(out)
 }
 
 #[inline]
@@ -63,7 +70,7 @@ pub fn pack(values: &[i64]) -> BooleanBuffer {
     // Eight flags, each in the low bit of a byte, multiply into the top byte.
     let gather = |flags: [u8; 8]| (u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
     let mut flags = Vec::with_capacity(values.len() + 8);
-    fill_widest(&mut flags, values.iter().map(|&value| (u8::from(value != 0), true)));
+    fill_widest(&mut flags, values.iter(), |&value| (u8::from(value != 0), true));
     flags.resize(values.len().next_multiple_of(8), 0);
     BooleanBuffer::new(collect(flags.as_chunks().0.iter().copied().map(gather)).into(), 0, values.len())
 }
