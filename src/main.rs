@@ -1,6 +1,7 @@
 //! The command line. One binary plays every role.
 
 mod check;
+mod dataset;
 mod eval;
 mod planning;
 mod run;
@@ -34,6 +35,9 @@ enum Command {
     Score(check::ShowScore),
     /// Print the value of an expression; \N is null
     Eval(eval::Eval),
+    /// Look at and look after Data Sets
+    #[command(subcommand)]
+    Dataset(dataset::Command),
     /// Print reference material
     Reference { page: Page },
     #[command(hide = true)]
@@ -76,6 +80,7 @@ fn main() -> ExitCode {
         Command::Check(check) => check.execute(),
         Command::Score(score) => score.execute(),
         Command::Eval(eval) => eval.execute(),
+        Command::Dataset(command) => command.execute(),
         Command::Reference { page: Page::Stages } => terminal::print(tutti_score::stage_reference()),
         Command::Reference { page: Page::Schema } => terminal::print(format!("{:#}\n", tutti_score::job_schema())),
         Command::SectionLeader => tutti_section_leader::serve_parent().map_err(Failure::from),

@@ -12,7 +12,7 @@ use tutti_stages::Sizes;
 
 use crate::terminal::Sources;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Planning {
     /// Set a parameter of the job
     #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", value_parser = name_and_value)]
@@ -55,6 +55,12 @@ pub enum Purpose {
 }
 
 impl Planning {
+    /// For a job that a command makes itself. It has `nodes` nodes unless there is a configuration.
+    pub fn on(config: Option<PathBuf>, nodes: usize) -> Self {
+        let is_configured = std::env::var_os("APT_CONFIG_FILE").is_some_and(|path| !path.is_empty());
+        Self { config, nodes: (!is_configured).then_some(nodes), ..Self::default() }
+    }
+
     pub fn load(&self, path: &Path, purpose: Purpose, sources: &mut Sources) -> Result<Job, Vec<Error>> {
         let arguments = Arguments { values: self.parameters.clone(), checking: purpose == Purpose::Checking };
         let job = Job::load(sources.read(path).map_err(|error| vec![error])?, &arguments)?;

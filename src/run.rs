@@ -8,7 +8,7 @@ use clap::Args;
 use tutti_conductor::{Journal, Report};
 use tutti_connectors::{Catalogue, LocalCatalogue, WriteMode};
 use tutti_record::{Error, ErrorKind, IoContext};
-use tutti_score::Plan;
+use tutti_score::{Job, Plan};
 
 use crate::Failure;
 use crate::planning::{Planning, Purpose};
@@ -57,8 +57,7 @@ impl Run {
     fn prepare(&self, sources: &mut Sources) -> Result<(Plan, Journal), Vec<Error>> {
         let job = self.planning.load(&self.file, Purpose::Running, sources)?;
         // An unfinished commit may be about to change this job's sources.
-        let journal = Journal::open().map_err(|error| vec![error])?;
-        journal.recover().map_err(|error| vec![error])?.iter().for_each(|note| terminal::warn(note));
+        let journal = recover().map_err(|error| vec![error])?;
         Ok((self.planning.plan(&job, Purpose::Running, sources)?, journal))
     }
 
@@ -81,4 +80,25 @@ impl Run {
         let text = serde_json::to_string_pretty(report).map_err(Error::internal)?;
         File::create(path).and_then(|mut file| writeln!(file, "{text}")).cannot(|| format!("write {}", path.display()))
     }
+}
+
+/// Finishes or undoes the runs that crashed.
+pub fn recover() -> Result<Journal, Error> {
+    let journal = Journal::open()?;
+    journal.recover()?.iter().for_each(|note| terminal::warn(note));
+    Ok(journal)
+}
+
+/// Runs a job that a command has made, whose text means nothing to the user.
+pub fn built_in(job: &Job, planning: &Planning) -> Result<(), Failure> {
+    let (mut sources, journal) = (Sources::default(), recover()?);
+    let planned = planning.plan(job, Purpose::Running, &mut sources);
+    let mut errors = match planned {
+        Ok(plan) => Vec::from_iter(tutti_conductor::run(&plan, &journal, &mut Display::new()).error),
+        Err(errors) => errors,
+    };
+    for error in errors.iter_mut().filter(|error| error.stage.is_some()) {
+        (error.stage, error.place) = (None, None);
+    }
+    if errors.is_empty() { Ok(()) } else { Err(sources.show(&errors)) }
 }

@@ -96,6 +96,9 @@ impl Case {
             sandbox.write(&section.words[0], section.bytes());
             known_files.push(section.words[0].clone());
         }
+        for section in self.sections.iter().filter(|section| section.words[0] == "before") {
+            helper(&sandbox, section);
+        }
         let way = format!("run job.yaml {} {combining} {sizes} --report report.json", on(nodes));
         let mut ended = sandbox.tutti(&way);
         known_files.push("report.json".into());
@@ -132,6 +135,7 @@ impl Case {
                     .take_while(|line| !line.contains(" s on "))
                     .collect::<String>()
                     .into(),
+                "after" => helper(&sandbox, section).into(),
                 "score" => sandbox.tutti(&format!("score job.yaml {}", on("3"))).stdout.into(),
                 _ => continue,
             };
@@ -159,6 +163,13 @@ impl Case {
             .collect();
         assert!(unexpected.is_empty(), "tutti {way} left {unexpected:?}");
     }
+}
+
+/// Runs the command that a section names, which must succeed, and returns what it prints.
+fn helper(sandbox: &Sandbox, section: &Section) -> String {
+    let ended = sandbox.tutti(&section.words[1..].join(" "));
+    assert_eq!(ended.status, Some(0), "{}\n{}", section.words.join(" "), ended.stderr);
+    ended.stdout
 }
 
 fn sorted_after_header(text: &[u8]) -> Vec<u8> {

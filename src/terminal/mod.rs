@@ -30,6 +30,6 @@ fn say(text: &str) {
 }
 
 /// Data and names with their control characters spelled out, so that they cannot command the terminal or forge a line.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
 }

@@ -4,6 +4,7 @@
 
 mod command_line;
 mod commit;
+mod data_sets;
 mod documentation;
 mod expressions;
 mod processes;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tutti_record::{Error, IoContext, Result, suggest};
 
-use crate::{KeyState, Source, Stamp, Target, WriteMode, path};
+use crate::{DataSet, KeyState, Source, Stamp, Target, WriteMode, path};
 
 pub trait Catalogue {
     /// The files that a path or pattern names, sorted by name. It is an error if there are none.
@@ -14,6 +14,8 @@ pub trait Catalogue {
     /// Up to `bytes` from the start of a file.
     fn head(&self, source: &Source, bytes: usize) -> Result<Vec<u8>>;
     fn target(&self, path: &str, mode: WriteMode) -> Result<Target>;
+    /// `None` if there is no such file.
+    fn data_set(&self, path: &str) -> Result<Option<DataSet>>;
     /// A key state, and whether it exists.
     fn key_state(&self, path: &str) -> Result<(KeyState, bool)>;
 }
@@ -50,6 +52,10 @@ impl Catalogue for LocalCatalogue {
         Target::at(path, mode)
     }
 
+    fn data_set(&self, path: &str) -> Result<Option<DataSet>> {
+        DataSet::open(path)
+    }
+
     fn key_state(&self, path: &str) -> Result<(KeyState, bool)> {
         let state = KeyState::at(path)?;
         state.next_key().map(|next| (state, next.is_some()))
@@ -78,7 +84,7 @@ fn source(name: &str) -> Result<Source> {
     Ok(Source { name: name.to_owned(), path, stamp: seekable.then(|| Stamp::of(&metadata)) })
 }
 
-fn missing(name: &str) -> Error {
+pub(crate) fn missing(name: &str) -> Error {
     let path = Path::new(name);
     let neighbours = fs::read_dir(path.with_file_name(".")).into_iter().flatten().flatten().take(1000);
     let neighbours = neighbours.map(|entry| entry.file_name().to_string_lossy().into_owned());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tutti_record::{Error, Result};
 
-use crate::{Stamp, Target, WriteMode, path};
+use crate::{Stamp, Target, WriteMode, data_set, path};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
@@ -41,10 +41,16 @@ impl Commit {
     }
 
     pub fn apply(&self) -> Result<()> {
+        let Target { path, segments, .. } = &self.target;
         if !self.is_done() {
-            self.target.explain(fs::rename(&self.staged, &self.target.path))?;
+            let retired = if segments.is_some() { data_set::retire(path) } else { Ok(()) };
+            self.target.explain(retired.and_then(|()| fs::rename(&self.staged, path)))?;
         }
-        self.sync_name()
+        self.sync_name()?;
+        if segments.is_some() {
+            data_set::sweep(path);
+        }
+        Ok(())
     }
 
     /// Gives the staged rows a visible name of their own, for when they may not replace the target.

@@ -72,6 +72,11 @@ impl KeyState {
 
     /// Makes the state, starting at 1, unless it exists.
     pub fn create(&self) -> Result<()> {
+        self.create_from(1)
+    }
+
+    /// Makes the state, starting at `first`, unless it exists.
+    pub fn create_from(&self, first: u64) -> Result<()> {
         if self.path.exists() {
             return Ok(());
         }
@@ -84,7 +89,7 @@ impl KeyState {
         if self.explain(self.path.try_exists())? {
             return Ok(());
         }
-        self.explain(self.write(Counter { next: 1, floor: 1 }, None))
+        self.explain(self.write(Counter { next: first, floor: first }, None))
     }
 
     /// Takes `count` consecutive keys that nobody else has or will get; fewer, but some, if the keys are running out.

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod commit;
+pub mod data_set;
 mod key_state;
 mod lock;
 mod path;
@@ -12,6 +13,7 @@ mod target;
 
 pub use catalogue::{Catalogue, LocalCatalogue};
 pub use commit::Commit;
+pub use data_set::DataSet;
 pub use key_state::KeyState;
 pub use lock::Lock;
 pub use source::{Source, Stamp};

@@ -83,3 +83,8 @@ pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
 pub(crate) fn sync_name(path: &Path) -> io::Result<()> {
     fs::File::open(path.parent().unwrap_or(path))?.sync_all()
 }
+
+/// The file that holds what a run will commit to `target`.
+pub(crate) fn staged(target: &Path, run: &str) -> PathBuf {
+    beside(target, &format!("tutti-{run}"))
+}

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tutti_record::{Error, IoContext, Result};
 
+use crate::data_set::{self, Placement};
 use crate::{Commit, Stamp, path};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -28,6 +29,9 @@ pub struct Target {
     pub mode: WriteMode,
     /// A pipe, device or inherited descriptor: rows reach it at once and cannot be taken back.
     pub immediate: bool,
+    /// If the file is a Data Set's descriptor, where each partition puts its segment.
+    #[serde(default)]
+    pub segments: Option<Vec<Placement>>,
 }
 
 impl Target {
@@ -37,11 +41,11 @@ impl Target {
         }
         let path = path::resolve(Path::new(name)).cannot(|| format!("write {name}"))?;
         let immediate = path::is_descriptor(&path) || fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file());
-        Ok(Self { name: name.to_owned(), path, mode, immediate })
+        Ok(Self { name: name.to_owned(), path, mode, immediate, segments: None })
     }
 
     pub fn staged_path(&self, run: &str) -> PathBuf {
-        path::beside(&self.path, &format!("tutti-{run}"))
+        path::staged(&self.path, run)
     }
 
     /// Says what went wrong with this target.
@@ -77,7 +81,7 @@ impl Target {
             self.explain(OpenOptions::new().read(true).write(true).create_new(true).mode(first_mode).open(&staged))?;
         if let Some(existing) = &existing {
             self.explain(copy_access(&self.path, existing, &file))?;
-            if self.mode == WriteMode::Append {
+            if self.mode == WriteMode::Append && self.segments.is_none() {
                 self.explain(File::open(&self.path).and_then(|mut old| io::copy(&mut old, &mut file)))?;
             }
         }
@@ -86,6 +90,7 @@ impl Target {
 
     /// Removes what a run staged, if anything.
     pub fn discard(&self, run: &str) -> Result<()> {
+        data_set::discard(self, run)?;
         let staged = self.staged_path(run);
         match fs::remove_file(&staged) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(()),

@@ -1,3 +1,4 @@
-//! Readers and writers of file formats. They turn bytes into batches and back, and do no I/O.
+//! Readers and writers of file formats. They turn bytes into batches and back, and open no files.
 
+pub mod data_set;
 pub mod delimited;

@@ -4,7 +4,9 @@
 
 mod aggregator;
 mod copy;
+pub mod data_set;
 mod dialect;
+pub mod feed;
 mod filter;
 mod join;
 mod lookup;
@@ -18,6 +20,7 @@ mod registry;
 mod row_generator;
 pub mod sort;
 mod stage;
+mod surrogate_key;
 mod transformer;
 mod write_file;
 pub mod yaml;

@@ -15,11 +15,16 @@ pub const STAGE_TYPES: &[StageType] = &[
     StageType::of::<crate::lookup::Lookup>("lookup"),
     StageType::of::<crate::modify::Modify>("modify"),
     StageType::of::<crate::peek::Peek>("peek"),
+    StageType::of::<crate::data_set::ReadDataSet>("read_data_set"),
     StageType::of::<crate::read_file::ReadFile>("read_file"),
     StageType::of::<crate::row_generator::RowGenerator>("row_generator"),
     StageType::of::<crate::sort::Sort>("sort"),
+    StageType::of::<crate::surrogate_key::SurrogateKey>("surrogate_key"),
     StageType::of::<crate::transformer::Transformer>("transformer"),
+    StageType::of::<crate::data_set::WriteDataSet>("write_data_set"),
     StageType::of::<crate::write_file::WriteFile>("write_file"),
+    StageType::of::<crate::data_set::WriteFileSet>("write_file_set"),
+    StageType::of::<crate::data_set::WriteLookupFileSet>("write_lookup_file_set"),
 ];
 
 pub struct StageType {

@@ -5,7 +5,8 @@
 //! [`Operator`] for each of its partitions.
 
 use serde::{Deserialize, Serialize};
-use tutti_connectors::{Catalogue, Source, Target};
+use tutti_connectors::data_set::Placement;
+use tutti_connectors::{Catalogue, DataSet, Source, Target};
 use tutti_record::keys::SortKey;
 use tutti_record::{Column, ColumnSet, Error, Result, Rules, Schema, Text};
 
@@ -153,6 +154,10 @@ pub trait Composer {
     fn memory(&self) -> u64;
     /// Confines the stage to one node. Call it before arranging any input.
     fn run_sequentially(&mut self, reason: &str);
+    /// Gives the stage as many partitions as some stored data has, on its nodes in turn. Call it before arranging.
+    fn run_in_partitions(&mut self, count: usize);
+    /// Where each of the stage's partitions may keep a Data Set's segment.
+    fn placements(&self, disk_pool: Option<&Text>) -> Result<Vec<Placement>>;
 
     /// Brings `stream` to this stage's nodes in the form that it needs.
     fn arrange(&mut self, stream: Stream, need: Need) -> Result<Stream>;
@@ -172,6 +177,8 @@ pub trait Composer {
 
     /// Declares a file that the run must find unchanged at its end.
     fn reads(&mut self, source: Source) -> Result<()>;
+    /// Keeps a version of a Data Set on disk until the run ends.
+    fn holds(&mut self, set: DataSet);
     /// Declares a target, for the run to lock and to clean up after.
     fn writes(&mut self, target: Target, named_at: &Text) -> Result<()>;
     /// Reports something that cannot be seen yet. `run` fails with it; `check` lists it and goes on.

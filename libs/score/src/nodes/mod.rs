@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tutti_record::{Error, Place, Result};
+use tutti_connectors::data_set::Placement;
+use tutti_record::{Error, IoContext, Place, Result, Text};
 
 use crate::SourceFile;
 
@@ -92,6 +93,20 @@ impl Node {
             self.scratch.iter().filter(|disk| is_in(&disk.pools, pool)).map(|disk| disk.path.clone()).collect()
         };
         Some(of(pool)).filter(|paths: &Vec<_>| !paths.is_empty()).unwrap_or_else(|| of(Configuration::DEFAULT_POOL))
+    }
+
+    /// Where a partition on this node keeps a segment. Partitions take turns at the pool's disks.
+    pub(crate) fn placement(&self, pool: Option<&Text>, partition: usize) -> Result<Placement> {
+        let name = pool.map_or(Configuration::DEFAULT_POOL, Text::as_str);
+        let disk = self.disks.iter().filter(|disk| is_in(&disk.pools, name)).cycle().nth(partition);
+        if let Some(pool) = pool.filter(|_| disk.is_none()) {
+            return Err(pool.error(format!("node `{}` has no disk in the pool `{pool}`", self.name)));
+        }
+        let disk = disk.map(|disk| std::path::absolute(&disk.path)).transpose();
+        Ok(Placement {
+            host: self.host.clone(),
+            disk: disk.cannot(|| format!("find the disk of node `{}`", self.name))?,
+        })
     }
 
     pub fn is_local(&self) -> bool {

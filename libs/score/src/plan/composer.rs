@@ -1,6 +1,7 @@
 //! The planner as one stage sees it.
 
-use tutti_connectors::{Catalogue, Source, Target};
+use tutti_connectors::data_set::Placement;
+use tutti_connectors::{Catalogue, DataSet, Source, Target};
 use tutti_record::{Column, Error, Result, Rules, Text};
 use tutti_stages::{Composer, Need, Parameter, REJECTS, Shape, Step, Stream};
 
@@ -169,6 +170,16 @@ impl Composer for StageComposer<'_> {
         self.sequential.get_or_insert_with(|| reason.to_owned());
     }
 
+    fn run_in_partitions(&mut self, count: usize) {
+        self.nodes = self.nodes.iter().copied().cycle().take(count).collect();
+    }
+
+    fn placements(&self, disk_pool: Option<&Text>) -> Result<Vec<Placement>> {
+        let place =
+            |(partition, &node): (usize, &usize)| self.around.configuration.nodes[node].placement(disk_pool, partition);
+        self.nodes.iter().enumerate().map(place).collect()
+    }
+
     fn arrange(&mut self, stream: Stream, need: Need) -> Result<Stream> {
         match need {
             Need::Rows => self.route(stream, &Spread::Anywhere),
@@ -252,6 +263,10 @@ impl Composer for StageComposer<'_> {
         }
         self.draft.sources.push((source, self.draft.stages.len() - 1));
         Ok(())
+    }
+
+    fn holds(&mut self, set: DataSet) {
+        self.draft.data_sets.push(set);
     }
 
     fn writes(&mut self, target: Target, named_at: &Text) -> Result<()> {

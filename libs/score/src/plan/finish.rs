@@ -69,6 +69,7 @@ pub(super) fn finish(mut draft: Draft, configuration: &Configuration, settings: 
     Ok(Plan {
         score,
         sources: draft.sources,
+        data_sets: draft.data_sets,
         targets: draft.targets,
         deferred: draft.deferred,
         warnings: draft.warnings,

@@ -7,7 +7,7 @@ mod route;
 
 use std::collections::HashMap;
 
-use tutti_connectors::{Catalogue, Source, Target};
+use tutti_connectors::{Catalogue, DataSet, Source, Target};
 use tutti_record::{Error, ErrorKind, Result, Text};
 use tutti_stages::{MAIN, REJECTS, RunInfo, Shape, Sizes, Step};
 
@@ -29,6 +29,8 @@ pub struct Plan {
     pub score: Score,
     /// Each with its stage.
     pub sources: Vec<(Source, usize)>,
+    /// The versions that the run reads, which stay on disk for as long as the plan lives.
+    pub data_sets: Vec<DataSet>,
     pub targets: Vec<PlannedTarget>,
     /// Checks that must wait for the run.
     pub deferred: Vec<Error>,
@@ -49,6 +51,7 @@ struct Draft {
     steps: Vec<DraftStep>,
     links: Vec<Link>,
     sources: Vec<(Source, usize)>,
+    data_sets: Vec<DataSet>,
     targets: Vec<PlannedTarget>,
     deferred: Vec<Error>,
     warnings: Vec<Error>,

@@ -10,6 +10,8 @@ use tutti_connectors::{Catalogue, Source};
 use tutti_formats::delimited::{Dialect, Header, LineEnd, Preamble, read_preamble, stated_delimiter};
 use tutti_record::{Column, ColumnSet, ColumnType, Error, ErrorKind, Result, Rules, Schema, Text, Type};
 
+pub use reader::{unclosed_quote, whole_records};
+
 use crate::dialect::{check_flat, dialect, yes};
 use crate::{Composer, Context, Input, MAIN, Operator, REJECTS, Shape, Stage, Step, Stream};
 
@@ -40,7 +42,7 @@ pub struct ReadFile {
 }
 
 /// A record may be this long, quoted line breaks included.
-const MAX_RECORD_BYTES: usize = 64 << 20;
+pub const MAX_RECORD_BYTES: usize = 64 << 20;
 /// What a pipe is taken to hold when sizes are compared.
 const UNKNOWN_BYTES: u64 = 1 << 40;
 
@@ -134,7 +136,7 @@ impl ReadFile {
     }
 }
 
-fn reject_schema() -> Schema {
+pub fn reject_schema() -> Schema {
     Schema::from(vec![
         Column::new("file", Type::STRING),
         Column::new("line", Type::Int64),

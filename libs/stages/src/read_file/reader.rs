@@ -261,9 +261,7 @@ impl Reader {
             });
             decoded.rejects
         } else if std::mem::take(&mut records.unclosed) {
-            let reason = "a quote is never closed, so the record runs to the end of the file".into();
-            let advice = "close the quote, or set `quote: none` if quotes are ordinary characters here".into();
-            vec![Reject { text: 0..text.len() - 1, column: None, reason, advice }]
+            vec![unclosed_quote(text)]
         } else {
             Vec::new()
         };
@@ -305,8 +303,15 @@ impl Reader {
     }
 }
 
+/// The reject for `text`, a last record that does not end, with the line end that was added to it.
+pub fn unclosed_quote(text: &[u8]) -> Reject {
+    let reason = "a quote is never closed, so the record runs to the end of the file".into();
+    let advice = "close the quote, or set `quote: none` if quotes are ordinary characters here".into();
+    Reject { text: 0..text.len() - 1, column: None, reason, advice }
+}
+
 /// Everything in `text` before the record that does not end.
-fn whole_records(text: &[u8], dialect: &Dialect) -> Surveyed {
+pub fn whole_records(text: &[u8], dialect: &Dialect) -> Surveyed {
     let mut whole = Surveyed::default();
     while let Some(record) = survey(&text[whole.bytes..], 1, dialect) {
         whole = Surveyed { bytes: whole.bytes + record.bytes, lines: whole.lines + record.lines };

@@ -1,0 +1,79 @@
+//! A Data Set as people read it.
+
+use std::io::{ErrorKind, Write as _};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, StringArray};
+use tutti_connectors::DataSet;
+use tutti_connectors::data_set::segment_path;
+use tutti_formats::delimited::{Dialect, Encoder, TextBuffer};
+use tutti_record::text::format_value;
+use tutti_record::{Column, IoContext, Result, Schema, Type, batch};
+use tutti_stages::data_set::{remembered, shape_of, visit_rows};
+
+use crate::terminal::harmless;
+
+pub fn describe(set: &DataSet) -> Result<String> {
+    let (descriptor, mut text) = (&set.descriptor, String::new());
+    let mut line = |line: String| text.extend([&harmless(&line), "\n"]);
+    line(format!("rows: {}", descriptor.rows()));
+    line(format!("bytes: {}", descriptor.bytes()));
+    line(format!("format: {}", if descriptor.text.is_some() { "delimited text" } else { "Arrow" }));
+    line(format!("partitions: {}", descriptor.partitions()));
+    line(format!("ordered: {}", descriptor.ordered));
+    remembered(&shape_of(descriptor)?).into_iter().for_each(|known| line(format!("stored: {known}")));
+    line("columns:".into());
+    descriptor.columns.iter().for_each(|column| line(format!("  {}: {}", column.name, column.ty)));
+    for write in &descriptor.writes {
+        let time = jiff::Timestamp::from_second(write.time).unwrap_or_default();
+        line(format!("written by `{}` at {time}, run {}:", write.job, write.run));
+        for segment in &write.segments {
+            let path = segment_path(&set.path, segment);
+            let state = match path.metadata() {
+                Ok(metadata) if metadata.len() == segment.bytes => "",
+                Ok(_) => " (wrong size)",
+                Err(_) => " (missing)",
+            };
+            line(format!("  {}:{}: {} rows{state}", segment.host, path.display(), segment.rows()));
+        }
+    }
+    Ok(text)
+}
+
+pub fn dump(set: &DataSet, names: &[String], mut left: usize) -> Result<()> {
+    let all = set.descriptor.schema()?;
+    let wanted = names.iter().map(|name| Ok(all.find(&name.as_str().into())?.name.clone())).collect::<Result<_>>()?;
+    let columns = if names.is_empty() { all } else { all.keep(&wanted) };
+    let flat = |column: &Column| Column {
+        ty: if column.ty.is_nested() { Type::STRING } else { column.ty.clone() },
+        ..column.clone()
+    };
+    let shown: Schema = columns.iter().map(flat).collect();
+    let (mut encoder, mut text) = (Encoder::new(Dialect::default(), shown.clone()), TextBuffer::default());
+    if !print(&encoder.header()?)? {
+        return Ok(());
+    }
+    visit_rows(set, &columns, |rows| {
+        let rows = rows.slice(0, rows.num_rows().min(left));
+        left -= rows.num_rows();
+        let arrays = rows.columns().iter().zip(columns.iter()).map(|(array, column)| flattened(array, &column.ty));
+        text.clear();
+        encoder.encode(&batch::new(&shown, arrays.collect::<Result<_>>()?, rows.num_rows())?, &mut text)?;
+        Ok(print(text.bytes())? && left > 0)
+    })
+}
+
+fn flattened(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+    if !ty.is_nested() {
+        return Ok(array.clone());
+    }
+    Ok(Arc::new((0..array.len()).map(|row| format_value(array, ty, row)).collect::<Result<StringArray>>()?))
+}
+
+/// Says whether anyone is still reading.
+fn print(bytes: &[u8]) -> Result<bool> {
+    match std::io::stdout().write_all(bytes) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        printed => printed.map(|()| true).cannot(|| "write to standard output"),
+    }
+}
