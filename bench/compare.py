@@ -5,7 +5,6 @@ read to its last write.
 """
 
 import argparse
-import filecmp
 import os
 import shutil
 import statistics
@@ -67,46 +66,47 @@ def seconds(engine: str, workload: str, data: Path, out: Path, *options: object)
 
 
 class Reference:
-    """DuckDB's rows for a workload, as text, so that a lost digit or a rounded cent is a difference."""
+    """DuckDB's rows for a workload, as their count and the sum of their hashes."""
 
     def __init__(self, workload: str, data: Path) -> None:
         tables, query = WORKLOADS[workload]
         self.order = ORDER.get(workload)
         self.db = duckdb_views(tables, str(data))
-        ordering = f"ORDER BY {self.order}" if self.order else ""
-        self.db.execute(f"CREATE TABLE expected AS FROM ({query}) {ordering}")
+        self.db.execute(f"CREATE TABLE expected AS FROM ({query}) {f'ORDER BY {self.order}' if self.order else ''}")
         self.types = {name: kind for name, kind, *_ in self.db.execute("DESCRIBE expected").fetchall()}
+        self.values = self.fingerprint("expected", in_order=False)
+        self.text = self.fingerprint("(SELECT COLUMNS(*)::VARCHAR FROM expected)", in_order=bool(self.order))
+        self.db.execute("DROP TABLE expected")
+
+    def fingerprint(self, rows: str, in_order: bool) -> object:
+        numbered = f"(SELECT *, row_number() OVER () AS position FROM {rows})" if in_order else rows
+        return self.db.execute(f"SELECT count(*), sum(hash(r)) FROM {numbered} r").fetchall()
 
     def check(self, engine: str, out: Path) -> None:
-        # Peers may spell a number with more zeros; Tutti must spell it as DuckDB does.
+        # Peers may spell a number with more zeros. Tutti must spell each value as DuckDB does, and keep any order.
         exact = engine == "tutti"
         types = dict.fromkeys(self.types, "VARCHAR") if exact else self.types
-        files = f"{out}/*" if out.is_dir() else str(out)
-        actual = f"read_csv('{files}', header = false, auto_detect = false, columns = {types})"
-        expected = "(SELECT COLUMNS(*)::VARCHAR FROM expected)" if exact else "expected"
-        if exact and self.order:
-            query = f"SELECT count(*) FROM {expected} e POSITIONAL JOIN {actual} a WHERE e IS DISTINCT FROM a"
-        else:
-            query = f"""SELECT count(*) FROM ((FROM {expected} EXCEPT ALL FROM {actual})
-                        UNION ALL (FROM {actual} EXCEPT ALL FROM {expected}))"""
-        [(different,)] = self.db.execute(query).fetchall()
-        if different:
-            sys.exit(f"{engine} differs from DuckDB in {different} rows of {out}")
+        rows = f"read_csv('{out}/*' " if out.is_dir() else f"read_csv('{out}'"
+        rows += f", header = false, auto_detect = false, columns = {types})"
+        if self.fingerprint(rows, in_order=exact and bool(self.order)) != (self.text if exact else self.values):
+            sys.exit(f"the rows of {engine} in {out} are not DuckDB's")
 
 
-def verify(workload: str, data: Path, out: Path, node_counts: list[int]) -> None:
-    reference, checked = Reference(workload, data), out.with_suffix(".checked")
-    remove(checked)
+def compare(workload: str, data: Path, out: Path, node_counts: list[int], rounds: int) -> list[float]:
+    """Each engine's median time. The rows of its first run are checked, and Tutti's on each node count."""
+    reference = Reference(workload, data)
     for nodes in node_counts:
         seconds("tutti", workload, data, out, "--nodes", nodes)
-        if not (checked.exists() and filecmp.cmp(out, checked, shallow=False)):
-            reference.check("tutti", out)
-            out.replace(checked)
-    remove(checked)
-    for peer in ENGINES:
-        seconds(peer, workload, data, out)
-        reference.check(peer, out)
-    print(f"{workload}: the rows agree, with Tutti on {', '.join(map(str, node_counts))} nodes", flush=True)
+        reference.check("tutti", out)
+    times: dict[str, list[float]] = {engine: [] for engine in ("tutti", *ENGINES)}
+    for turn in range(rounds):
+        for engine, own in times.items():
+            own.append(seconds(engine, workload, data, out))
+            if turn == 0:
+                reference.check(engine, out)
+    medians = [statistics.median(own) for own in times.values()]
+    print(f"{workload}: the rows agree; {', '.join(f'{median:.2f} s' for median in medians)}", flush=True)
+    return medians
 
 
 def summed_pss(process: int) -> int:
@@ -169,10 +169,8 @@ def main() -> None:
             print(within_budget(workload, data, out, options.memory), flush=True)
         return
     for workload in workloads:
-        if options.check_nodes:
-            verify(workload, data, out, [int(nodes) for nodes in options.check_nodes.split(",")])
-        rounds = [[seconds(engine, workload, data, out) for engine in engines] for _ in range(options.rounds)]
-        medians = [statistics.median(column) for column in zip(*rounds)]
+        node_counts = [int(nodes) for nodes in options.check_nodes.split(",") if nodes]
+        medians = compare(workload, data, out, node_counts, options.rounds)
         ratios.append(min(medians[1:]) / medians[0])
         rows.append(f"| {workload} | {' | '.join(f'{median:.2f}' for median in medians)} | {ratios[-1]:.2f} |")
     remove(out)
