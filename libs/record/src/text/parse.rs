@@ -162,17 +162,17 @@ impl<F: ExactSizeIterator<Item = Range<usize>> + Clone> Reader<'_, F> {
     ) -> ArrayRef {
         let (data, limit) = (self.data, 10_u128.pow(precision.into()));
         let narrow_limit = u64::try_from(limit).unwrap_or(u64::MAX);
-        self.primitives::<T>(
-            |field| {
-                words::exact(data, field, scale.into())
-                    .filter(|value| value.unsigned_abs() < narrow_limit)
-                    .map(Into::into)
-            },
-            |text| {
-                let value = Some(read::exact(text, scale)?).filter(|value| value.unsigned_abs() < limit);
-                value.and_then(|value| value.try_into().ok()).ok_or(Unreadable::OutOfRange)
-            },
-        )
+        let fitted =
+            move |value: Option<i64>| value.filter(|value| value.unsigned_abs() < narrow_limit).map(Into::into);
+        let slow = |text: &[u8]| {
+            let value = Some(read::exact(text, scale)?).filter(|value| value.unsigned_abs() < limit);
+            value.and_then(|value| value.try_into().ok()).ok_or(Unreadable::OutOfRange)
+        };
+        // Most decimals are money, and a constant scale turns the shifts and tests into constants.
+        if scale == 2 {
+            return self.primitives::<T>(move |field| fitted(words::exact(data, field, 2)), slow);
+        }
+        self.primitives::<T>(move |field| fitted(words::exact(data, field, scale.into())), slow)
     }
 
     fn strings(&mut self, length: Length) -> Result<ArrayRef> {

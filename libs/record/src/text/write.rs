@@ -8,6 +8,16 @@ use crate::calendar::{self, MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND};
 /// Room for any number, date or time.
 pub type Slot = [u8; 64];
 
+/// The two digits of each number below 100, as values 0 to 9, the first in the low byte.
+const PAIRS: [u16; 128] = {
+    let (mut pairs, mut number) = ([0; 128], 0);
+    while number < 100 {
+        pairs[number as usize] = (number / 10) | (number % 10) << 8;
+        number += 1;
+    }
+    pairs
+};
+
 const EIGHT_DIGITS: u64 = 100_000_000;
 
 #[inline(always)]
@@ -102,9 +112,9 @@ pub fn date(out: &mut Slot, day_number: i32) -> usize {
         return invalid(out, 10);
     }
     let (year, month, day) = calendar::year_month_day(day_number);
-    let digits = spell((year * 10_000 + month * 100 + day).into());
-    store(out, 0, (digits & 0xFFFF_FFFF) | (digits & 0xFFFF << 32) << 8 | u64::from_le_bytes(*b"0000-00-"));
-    store(out, 8, (digits | ZEROS) >> 48);
+    let pair = |number: u32| u64::from(PAIRS[number as usize % PAIRS.len()]);
+    store(out, 0, pair(year / 100) | pair(year % 100) << 16 | pair(month) << 40 | u64::from_le_bytes(*b"0000-00-"));
+    store(out, 8, pair(day) | ZEROS);
     10
 }
 

@@ -88,7 +88,7 @@ impl Writer {
             plan,
             encoder,
             piece_bytes,
-            max_waiting_bytes: context.memory.clamp(2 * piece_bytes, 32 * piece_bytes),
+            max_waiting_bytes: (context.memory / 2).max(2 * piece_bytes),
             filling: TextBuffer::default(),
             waiting: VecDeque::new(),
             waiting_bytes: 0,
