@@ -7,6 +7,7 @@ mod commit;
 mod data_sets;
 mod documentation;
 mod expressions;
+mod matching;
 mod processes;
 mod random_data;
 mod sandbox;

@@ -13,12 +13,12 @@ const WAYS: [&str; 4] = [
     "--nodes 4 --block-bytes 1500 --batch-rows 50",
 ];
 
-fn records(sandbox: &Sandbox, name: &str) -> Vec<Vec<String>> {
+pub fn records(sandbox: &Sandbox, name: &str) -> Vec<Vec<String>> {
     let reader = csv::Reader::from_path(sandbox.path(name)).unwrap();
     reader.into_records().map(|record| record.unwrap().iter().map(Into::into).collect()).collect()
 }
 
-fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+pub fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items.sort();
     items
 }
@@ -70,7 +70,7 @@ fn keyed(sandbox: &Sandbox, name: &str, rows: usize, random: &mut Rng) -> Vec<(O
     rows
 }
 
-fn text(value: Option<impl ToString>) -> String {
+pub fn text(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
@@ -87,7 +87,8 @@ fn joins_agree_with_nested_loops() {
         format!("  {kind}: {{type: join, input: a, with: {{input: b, keys: k, kind: {kind}}}}}\n  {kind}_out: {{type: write_file, input: {kind}, path: {kind}.csv}}\n")
     });
     sandbox.write("job.yaml", TWO_INPUTS.to_owned() + &stages.concat());
-    for (way, sizes) in WAYS.iter().zip([(0, 30), (600, 40), (50, 500), (200, 210)]) {
+    let ways = WAYS.map(String::from).into_iter().chain(WAYS.map(|way| format!("{way} --force-spill")));
+    for (way, sizes) in ways.zip([(0, 30), (600, 40), (50, 500), (200, 210)].into_iter().cycle()) {
         let (a, b) = (keyed(&sandbox, "a", sizes.0, &mut random), keyed(&sandbox, "b", sizes.1, &mut random));
         sandbox.tutti(&format!("run job.yaml {way}")).succeeded();
         let row = |key: Option<i32>, a: Option<usize>, b: Option<usize>| vec![text(key), text(a), text(b)];

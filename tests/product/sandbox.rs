@@ -67,9 +67,14 @@ impl Sandbox {
 
     /// `arguments` are split at blanks.
     pub fn start(&self, arguments: &str) -> Running {
-        let printed = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
         let mut command = Command::new(env!("CARGO_BIN_EXE_tutti"));
-        command.args(arguments.split_whitespace()).current_dir(self.path("")).env_remove("APT_CONFIG_FILE");
+        command.args(arguments.split_whitespace());
+        self.launch(command)
+    }
+
+    pub fn launch(&self, mut command: Command) -> Running {
+        let printed = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+        command.current_dir(self.path("")).env_remove("APT_CONFIG_FILE");
         command.env("TUTTI_HOME", self.0.path().join("home")).env("TMPDIR", self.0.path().join("tmp"));
         let [stdout, stderr] = printed.each_ref().map(|file| File::create(file).unwrap());
         Running { child: command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr).spawn().unwrap(), printed }

@@ -6,13 +6,15 @@ use serde::{Deserialize, Serialize};
 use tutti_record::{Column, Error, Result, Schema};
 
 use crate::copy::{Chosen, Selection};
-use crate::matching::{IfClash, IfMissing, IfRepeated, Keys, Level, Match, Origin, added_columns, key_pairs};
-use crate::{Composer, Input, MAIN, Need, Shape, Stage, Stream};
+use crate::matching::{
+    Fill, HELD, IfClash, IfMissing, IfRepeated, IfUnused, KeyPairs, Keys, Match, Origin, STREAMED, added_columns, put,
+};
+use crate::{Composer, Input, MAIN, Names, Need, Stage, Stream};
 
 /// Pairs every row of the input with every row of another stream that has equal keys. The result has no set order.
 ///
 /// A null key matches nothing, and the unmatched side of an outer join is null. The keys appear once, under the
-/// input's names.
+/// input's names. The smaller side is held in memory, or on scratch disks if it does not fit.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Join {
@@ -36,6 +38,18 @@ struct Side {
     /// For an added column whose name is taken: `fail`, `keep` the input's, or `replace` it.
     #[serde(default)]
     if_clash: IfClash,
+    /// Keys of the input that match whatever their case.
+    #[serde(default)]
+    ignore_case: Names,
+    /// Lets a null key match a null key, as DataStage does.
+    #[serde(default)]
+    nulls_match: bool,
+    /// What the unmatched side has in columns that are not nullable: `nulls`, or DataStage's `type_defaults`.
+    #[serde(default)]
+    fill: Fill,
+    /// Keeps the input's keys from taking this side's values in rows that only this side has.
+    #[serde(default)]
+    separate_keys: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,86 +86,73 @@ impl Stage for Join {
 }
 
 impl Side {
-    fn join(&self, sides: [Stream; 2], left_name: &str, composer: &mut dyn Composer) -> Result<Stream> {
-        let names = [left_name, &self.input.0.from];
-        let keys = key_pairs(&self.keys, [&sides[0].schema, &sides[1].schema], &self.input.0.from)?;
-        let keeps = [matches!(self.kind, Kind::Left | Kind::Full), matches!(self.kind, Kind::Right | Kind::Full)];
-        let (streamed, held) = if sides[0].bytes < sides[1].bytes { (1, 0) } else { (0, 1) };
-        let level = Level {
-            held_name: names[held].to_owned(),
-            streamed_keys: keys[streamed].clone(),
-            held_keys: keys[held].clone(),
-            outputs: self.outputs([&sides[0].schema, &sides[1].schema], &keys, keeps, held)?,
-            if_missing: if keeps[streamed] { IfMissing::Continue } else { IfMissing::Drop },
-            if_repeated: IfRepeated::All,
-            keeps_unmatched_held: keeps[held],
-            rejected: Vec::new(),
-        };
+    fn join(&self, mut sides: [Stream; 2], left_name: &str, composer: &mut dyn Composer) -> Result<Stream> {
+        let (at, schemas) = (&self.input.0.from, [&sides[0].schema, &sides[1].schema]);
+        let mut names = [left_name.to_owned(), at.text.clone()];
+        let mut keys = KeyPairs::new(&self.keys, &self.ignore_case, self.nulls_match, schemas, at)?;
+        let mut keeps = [matches!(self.kind, Kind::Left | Kind::Full), matches!(self.kind, Kind::Right | Kind::Full)];
+        let holds_left = sides[0].bytes < sides[1].bytes;
+        let roles = if holds_left { [HELD, STREAMED] } else { [STREAMED, HELD] };
+        let outputs = self.outputs(schemas, &keys.sides, keeps, roles)?;
+        if holds_left {
+            keys = keys.swapped();
+            sides.reverse();
+            names.reverse();
+            keeps.reverse();
+        }
 
-        let (held_bytes, partitions) = (sides[held].bytes, composer.partitions() as u64);
-        let broadcast = !keeps[held]
-            && held_bytes <= MAX_BROADCAST_BYTES.min(sides[streamed].bytes / partitions)
+        let ([streamed_bytes, held_bytes], partitions) =
+            (sides.each_ref().map(|side| side.bytes), composer.partitions());
+        let broadcast = !keeps[HELD]
+            && held_bytes <= MAX_BROADCAST_BYTES.min(streamed_bytes.min(composer.memory() / 2) / partitions as u64)
             && !sides.iter().any(|side| composer.is_partitioned_by_hand(side));
-        let [streamed_side, held_side] = [streamed, held].map(|side| sides[side].clone());
         let inputs = if broadcast {
-            [
-                composer.arrange(streamed_side, Need::Rows)?,
-                composer.arrange(held_side, Need::Entire { in_order: false })?,
-            ]
+            let [streamed, held] = sides;
+            [composer.arrange(streamed, Need::Rows)?, composer.arrange(held, Need::Entire { in_order: false })?]
         } else {
-            composer.pair([streamed_side, held_side], [&keys[streamed], &keys[held]])?
+            keys.meet(sides, [false; 2], composer)?
         };
-
-        let carried = |name: &str| level.carried(name).filter(|_| !keeps[held]);
-        let output = Shape {
-            ordered: false,
-            sorted_by: Vec::new(),
-            bytes: sides[0].bytes.saturating_add(sides[1].bytes),
-            ..inputs[0].derived(level.schema(), carried)
+        let (kind, held) = (format!("{:?}", self.kind).to_lowercase(), names[HELD].clone());
+        let plan = Match {
+            description: format!("{kind} hash join, holding {held}"),
+            names,
+            keys,
+            outputs,
+            if_missing: if keeps[STREAMED] { IfMissing::Continue } else { IfMissing::Drop },
+            if_repeated: IfRepeated::All,
+            if_unused: if keeps[HELD] { IfUnused::Keep } else { IfUnused::Drop },
+            ..Match::default()
         };
-        let description = format!("{} hash join, holding {}", format!("{:?}", self.kind).to_lowercase(), names[held]);
-        let step = Box::new(Match { description, levels: vec![level] });
-        let joined = composer.add(step, inputs.into(), vec![output]).swap_remove(0);
-        let sizes = [held, streamed].map(|side| ByteSize(sides[side].bytes));
-        composer.because(format!(
-            "`{}` is the smaller side: {} of source data against {}",
-            names[held], sizes[0], sizes[1]
-        ));
+        let joined = plan.add(inputs, composer).pairs;
+        let sizes = [held_bytes, streamed_bytes].map(ByteSize);
+        composer.because(format!("`{held}` is the smaller side: {} of source data against {}", sizes[0], sizes[1]));
         Ok(joined)
     }
 
+    /// Everything that comes in pairs here is left, then right.
     fn outputs(
         &self,
         schemas: [&Schema; 2],
         keys: &[Vec<Column>; 2],
         keeps: [bool; 2],
-        held: usize,
+        roles: [usize; 2],
     ) -> Result<Vec<(Column, Origin)>> {
         let from = |side: usize, column: &Column, name: &str| {
-            let origin = if side == held { Origin::Held(name.into()) } else { Origin::Streamed(name.into()) };
-            (column.clone().nullable(column.nullable || keeps[1 - side]), origin)
+            (self.fill.declare(column, keeps[1 - side]), Origin::Column(roles[side], name.into()))
         };
-        let left = |column: &Column| match keys[0].iter().position(|key| key.name == column.name).filter(|_| keeps[1]) {
+        let merges_keys = keeps[1] && !self.separate_keys;
+        let left = |column: &Column| match keys[0].iter().position(|key| key.name == column.name && merges_keys) {
             Some(key) => {
                 let nullable =
                     column.nullable || schemas[1].get(&keys[1][key].name).is_some_and(|other| other.nullable);
-                (keys[0][key].clone().nullable(nullable), Origin::Key(key))
+                (keys[0][key].clone().nullable(nullable), Origin::Key { number: key, preferred: roles[0] })
             }
             None => from(0, column, &column.name),
         };
-        let mut outputs: Vec<_> = schemas[0].iter().map(left).collect();
-        let added = added_columns(
-            schemas[0],
-            (schemas[1], &keys[1]),
-            self.columns.as_ref(),
-            self.if_clash,
-            &self.input.0.from,
-        )?;
+        let (mut outputs, at) = (schemas[0].iter().map(left).collect(), &self.input.0.from);
+        let added = added_columns(schemas[0], (schemas[1], &keys[1]), self.columns.as_ref(), self.if_clash, at)?;
         for Chosen { column, from: name } in added {
-            match schemas[0].position(&column.name) {
-                Some(position) => outputs[position] = from(1, &column, &name),
-                None => outputs.push(from(1, &column, &name)),
-            }
+            put(&mut outputs, from(1, &column, &name));
         }
         Ok(outputs)
     }

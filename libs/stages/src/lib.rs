@@ -3,14 +3,18 @@
 //! To add a stage, write one module and give it a line in `registry.rs`. `copy.rs` is the smallest example.
 
 mod aggregator;
+mod changes;
 mod copy;
 pub mod data_set;
 mod dialect;
+mod dimension;
 pub mod feed;
 mod filter;
+mod funnel;
 mod join;
 mod lookup;
 mod matching;
+mod merge;
 mod modify;
 mod operator;
 mod options;

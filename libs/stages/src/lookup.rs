@@ -2,20 +2,25 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tutti_record::{Error, Result};
+use tutti_record::{Error, Result, Text, Type};
 
 use crate::copy::{Chosen, Selection, choose};
-use crate::matching::{IfClash, IfMissing, IfRepeated, Keys, Level, Match, Origin, added_columns, key_pairs};
-use crate::{Composer, Input, MAIN, Need, REJECTS, Shape, Stage, Stream};
+use crate::matching::{
+    Bound, CHOOSE_A_REPEAT, Fill, HELD, IfClash, IfMissing, IfRepeated, KeyPairs, Keys, Match, Origin, STREAMED,
+    added_columns, is_hidden, put_sparing,
+};
+use crate::transformer::Transforming;
+use crate::{Composer, Formula, Input, MAIN, Names, Need, REJECTS, Stage, Stream, funnel};
 
-/// Adds columns from references, which every partition holds in memory. Rows keep their order.
+/// Adds columns from references, which every partition holds in memory, or on scratch disks if they do not fit. Rows
+/// keep their order.
 ///
 /// A null key matches nothing. The `rejects` output has the input's columns.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lookup {
     input: Input,
-    /// Looked up in turn, so a later one's keys can use what an earlier one added.
+    /// Looked up in turn, so a later one's keys and condition can use what an earlier one added.
     references: Vec<Reference>,
 }
 
@@ -24,20 +29,41 @@ pub struct Lookup {
 struct Reference {
     /// The stage that has the reference's rows.
     input: Input,
-    /// `input_column: reference_column` entries, or a list of names that both have.
-    keys: Keys,
+    /// `input_column: reference_column` entries, or a list of names that both have. Needed unless there are `ranges`.
+    keys: Option<Keys>,
+    /// Comparisons of an input column with a reference column that a match must also meet, such as
+    /// `[day >= valid_from, day < valid_to]`. A null meets none.
+    #[serde(default)]
+    ranges: Names,
     /// The columns to add: a list, or `new_name: reference_column` entries. Left out, all but the keys.
     columns: Option<Selection>,
     /// For a row with no match: `fail` the run, `continue` with nulls, `drop` the row, or `reject` it.
     #[serde(default)]
     if_missing: IfMissing,
-    /// For a key that the reference has more than once: `fail`, or use the `first`, the `last` or `all` of its rows.
+    /// Looks up only the rows for which this expression is true.
+    condition: Option<Formula>,
+    /// For a row that does not meet `condition`: `fail`, `continue`, `drop` or `reject`, as above.
+    #[serde(default)]
+    if_unmet: IfMissing,
+    /// For a key that the reference has more than once, or with `ranges` a row that has several matches: `fail`, or use
+    /// the `first`, the `last` or `all` of them.
     #[serde(default)]
     if_repeated: IfRepeated,
     /// For an added column whose name is taken: `fail`, `keep` the input's, or `replace` it.
     #[serde(default)]
     if_clash: IfClash,
+    /// Keys of the input that match whatever their case.
+    #[serde(default)]
+    ignore_case: Names,
+    /// Lets a null key match a null key, as DataStage does.
+    #[serde(default)]
+    nulls_match: bool,
+    /// What a row that continues has in added columns that are not nullable: `nulls`, or DataStage's `type_defaults`.
+    #[serde(default)]
+    fill: Fill,
 }
+
+const CONDITION: &str = " condition";
 
 impl Stage for Lookup {
     fn inputs(&self) -> Vec<&Input> {
@@ -49,78 +75,84 @@ impl Stage for Lookup {
         if references.is_empty() {
             return Err(Error::invalid("`references` is empty"));
         }
-        let mut arranged = vec![composer.arrange(input.clone(), Need::Rows)?];
-        let (mut output, mut levels) = (arranged[0].shape.clone(), Vec::new());
-        let mut originals = choose(None, &input.schema)?;
-        for (reference, held) in self.references.iter().zip(references) {
-            let level = reference.level(&output, held, &mut originals, composer)?;
+        let mut stream = composer.arrange(input.clone(), Need::Rows)?;
+        let (mut originals, mut rejects) = (choose(None, &input.schema)?, Vec::new());
+        for (number, (reference, held)) in self.references.iter().zip(references).enumerate() {
+            let is_last = number + 1 == references.len();
+            let mut plan = reference.plan(&stream, held, &mut originals, composer)?;
+            plan.outputs.retain(|(column, _)| !is_last || !is_hidden(&column.name));
+            if let Some(Formula(condition)) = &reference.condition {
+                stream = with_condition(stream, condition, composer)?;
+            }
             let in_order = reference.if_repeated != IfRepeated::Fail;
-            arranged.push(composer.arrange(held.clone(), Need::Entire { in_order })?);
-            output = output.derived(level.schema(), |name| level.carried(name));
-            levels.push(level);
+            let held = composer.arrange(held.clone(), Need::Entire { in_order })?;
+            let matched = plan.add([stream, held], composer);
+            if reference.may(IfMissing::Reject) || (is_last && rejects.is_empty()) {
+                rejects.push(matched.rejected);
+            }
+            stream = matched.pairs;
         }
-        output = output
-            .derived(output.schema.iter().filter(|column| !column.name.starts_with(' ')).cloned().collect(), |name| {
-                (!name.starts_with(' ')).then(|| name.to_owned())
-            });
-
-        let mut rejects = arranged[0].shape.clone();
-        let rejecting = self.references.iter().filter(|reference| reference.if_missing == IfMissing::Reject).count();
-        if rejecting > 1 {
-            rejects = Shape { ordered: false, sorted_by: Vec::new(), ..rejects };
-        }
-        let names: Vec<&str> = levels.iter().map(|level| level.held_name.as_str()).collect();
-        let step = Match { description: format!("look up {}", names.join(", ")), levels };
-        composer.finish(step, arranged, vec![(MAIN, output), (REJECTS, rejects)]);
+        let rejects = if rejects.len() == 1 { rejects.swap_remove(0) } else { funnel::as_they_come(rejects, composer) };
+        composer.publish(MAIN, stream);
+        composer.publish(REJECTS, rejects);
         Ok(())
     }
 }
 
+fn with_condition(stream: Stream, condition: &Text, composer: &mut dyn Composer) -> Result<Stream> {
+    let columns = vec![(CONDITION.into(), condition.clone())];
+    let stream = Transforming::derive("test the condition", columns, stream, composer)?;
+    match &stream.schema[stream.schema.index_of(CONDITION)?].ty {
+        ty if *ty == Type::Bool || ty.is_integer() => Ok(stream),
+        ty => Err(condition.error(format!("a condition must be true or false, but this is {ty}"))),
+    }
+}
+
 impl Reference {
-    /// `originals` says where the stage's input columns are now; a replaced one lives on under a hidden name.
-    fn level(
+    fn may(&self, action: IfMissing) -> bool {
+        self.if_missing == action || (self.condition.is_some() && self.if_unmet == action)
+    }
+
+    /// `originals` says where the stage's input columns are now.
+    fn plan(
         &self,
-        streamed: &Shape,
-        held: &Shape,
+        streamed: &Stream,
+        held: &Stream,
         originals: &mut [Chosen],
         composer: &dyn Composer,
-    ) -> Result<Level> {
-        let name = &self.input.0.from;
-        if self.if_missing == IfMissing::Reject && !composer.is_connected(REJECTS) {
-            return Err(name.error("rows with no match are to be rejected, but nothing reads the rejects").help(
-                format!("add a stage with `input: {}.rejects`, or use `if_missing: drop`", composer.stage_name()),
-            ));
+    ) -> Result<Match> {
+        let (name, schemas) = (&self.input.0.from, [&streamed.schema, &held.schema]);
+        self.if_missing.check("with no match", "if_missing", name, composer)?;
+        self.if_unmet.check("that do not meet the condition", "if_unmet", name, composer)?;
+        if self.condition.is_none() && self.if_unmet != IfMissing::Fail {
+            return Err(name.error("`if_unmet` is set, but there is no `condition`"));
         }
-        let [streamed_keys, held_keys] = key_pairs(&self.keys, [&streamed.schema, &held.schema], name)?;
-        let added =
-            added_columns(&streamed.schema, (&held.schema, &held_keys), self.columns.as_ref(), self.if_clash, name)?;
-        let rejected = if self.if_missing == IfMissing::Reject { originals.to_vec() } else { Vec::new() };
+        let keys = match &self.keys {
+            Some(keys) => KeyPairs::new(keys, &self.ignore_case, self.nulls_match, schemas, name)?,
+            None if !self.ranges.0.is_empty() && self.ignore_case.0.is_empty() => KeyPairs::default(),
+            None => return Err(name.error("this reference needs `keys`").help("name the columns that must be equal")),
+        };
+        let bounds = self.ranges.0.iter().map(|range| Bound::parse(range, schemas, name)).collect::<Result<_>>()?;
 
-        let mut outputs: Vec<_> =
-            streamed.schema.iter().map(|column| (column.clone(), Origin::Streamed(column.name.clone()))).collect();
-        for Chosen { column, from } in added {
-            let nullable = column.nullable || self.if_missing == IfMissing::Continue;
-            let (position, mut entry) =
-                (streamed.schema.position(&column.name), (column.nullable(nullable), Origin::Held(from)));
-            if let Some(position) = position {
-                std::mem::swap(&mut outputs[position], &mut entry);
-                let Some(original) = originals.iter_mut().find(|original| original.from == entry.0.name) else {
-                    continue;
-                };
-                original.from.insert_str(0, " replaced ");
-                entry.0.name.clone_from(&original.from);
-            }
-            outputs.push(entry);
+        let (rejected, mut outputs) = (originals.to_vec(), Match::carrying(STREAMED, &streamed.schema));
+        let other = (&held.schema, &keys.sides[HELD][..]);
+        for added in added_columns(&streamed.schema, other, self.columns.as_ref(), self.if_clash, name)? {
+            let column = self.fill.declare(&added.column, self.may(IfMissing::Continue));
+            put_sparing(&mut outputs, (column, Origin::Column(HELD, added.from)), originals);
         }
-        Ok(Level {
-            held_name: name.text.clone(),
-            streamed_keys,
-            held_keys,
+        Ok(Match {
+            description: format!("look up {name}"),
+            names: [String::new(), name.text.clone()],
+            keys,
+            bounds,
+            condition: self.condition.as_ref().map(|_| (CONDITION.to_owned(), self.if_unmet)),
             outputs,
+            rejected,
             if_missing: self.if_missing,
             if_repeated: self.if_repeated,
-            keeps_unmatched_held: false,
-            rejected,
+            repeat_advice: [String::new(), CHOOSE_A_REPEAT.into()],
+            keeps_order: streamed.ordered || !streamed.sorted_by.is_empty() || composer.per_partition(),
+            ..Match::default()
         })
     }
 }

@@ -1,167 +1,157 @@
-//! Matching rows by equal keys through a hash table: the mechanism of Join and Lookup.
+//! Matching rows by equal keys through a hash table: the mechanism of Join, Lookup, Merge and the change stages.
 //!
-//! Input 0 streams past one or more levels. Each level holds another input in memory and adds columns from it.
+//! One input is held while the other streams past it. If the held one outgrows memory, both go to scratch files by the
+//! hash of their keys and are matched a file at a time, which gives the same rows.
 
+mod keys;
 mod matcher;
+mod options;
+mod prober;
+mod ranges;
+mod reorder;
+mod spilled;
 mod table;
 
-use indexmap::IndexMap;
-use schemars::JsonSchema;
+pub use keys::{KeyPairs, describe_key, folded, is_text};
+pub use options::*;
+pub use ranges::Bound;
 use serde::{Deserialize, Serialize};
-use tutti_record::keys::common_type;
-use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text};
+use tutti_record::{Column, ColumnSet, Result, Schema};
 
-use crate::copy::{Chosen, Selection, choose};
-use crate::{Context, Either, Names, Operator, Step};
+use crate::copy::Chosen;
+use crate::{Composer, Context, Operator, Shape, Step, Stream};
 
-/// Columns that must be equal: a list of shared names, or `input_column: other_column` entries.
-pub type Keys = Either<Names, IndexMap<Text, Text>>;
+/// The inputs of a match, and the order of everything that comes in pairs.
+pub const STREAMED: usize = 0;
+pub const HELD: usize = 1;
 
-/// Which of two columns with one name survives.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum IfClash {
-    #[default]
-    Fail,
-    Keep,
-    Replace,
-}
+/// The outputs of a match.
+const PAIRS: usize = 0;
+const REJECTED: usize = 1;
+const UNUSED: usize = 2;
 
-/// What becomes of a streamed row that matches nothing.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum IfMissing {
-    #[default]
-    Fail,
-    Continue,
-    Drop,
-    Reject,
-}
-
-/// Which of several held rows with one key are matched.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum IfRepeated {
-    #[default]
-    Fail,
-    First,
-    Last,
-    All,
-}
-
-/// The key columns of each side, under their own names and with their common types.
-pub fn key_pairs(keys: &Keys, schemas: [&Schema; 2], at: &Text) -> Result<[Vec<Column>; 2]> {
-    let pairs: Vec<[&Text; 2]> = match keys {
-        Either::Short(Names(names)) => names.iter().map(|name| [name, name]).collect(),
-        Either::Long(pairs) => pairs.iter().map(<[_; 2]>::from).collect(),
-    };
-    if pairs.is_empty() {
-        return Err(at.error("`keys` is empty").help("name the columns that must be equal"));
-    }
-    let mut sides = [Vec::new(), Vec::new()];
-    for [ours, theirs] in pairs {
-        let other = schemas[1].find_key(theirs).map_err(|error| error.context(format!("in `{at}`")))?;
-        let columns = [schemas[0].find_key(ours)?, other];
-        let ty = common_type(&columns[0].ty, &columns[1].ty).ok_or_else(|| {
-            theirs
-                .error(format!("`{ours}` is {}, but `{theirs}` of `{at}` is {}", columns[0].ty, columns[1].ty))
-                .help("declare both with one type, or convert one in a transformer")
-        })?;
-        sides.iter_mut().zip(columns).for_each(|(side, column)| side.push(Column::new(&column.name, ty.clone())));
-    }
-    Ok(sides)
-}
-
-/// The columns that `other` adds to `own`: those selected, or else all but its keys.
-pub fn added_columns(
-    own: &Schema,
-    (other, other_keys): (&Schema, &[Column]),
-    selection: Option<&Selection>,
-    if_clash: IfClash,
-    at: &Text,
-) -> Result<Vec<Chosen>> {
-    let mut added = choose(selection, other)?;
-    added.retain(|chosen| selection.is_some() || other_keys.iter().all(|key| key.name != chosen.from));
-    match (added.iter().map(|chosen| &chosen.column.name).find(|name| own.get(name).is_some()), if_clash) {
-        (Some(name), IfClash::Fail) => {
-            Err(at.error(format!("both the input and `{at}` have a column `{name}`")).help(format!(
-                "choose or rename what to add, as in `columns: {{other_{name}: {name}}}`, or say who wins with \
-             `if_clash: keep` or `if_clash: replace`"
-            )))
-        }
-        (_, IfClash::Keep) => Ok(added.into_iter().filter(|chosen| own.get(&chosen.column.name).is_none()).collect()),
-        _ => Ok(added),
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Match {
     pub description: String,
-    pub levels: Vec<Level>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Level {
-    /// The held input, as the job names it.
-    pub held_name: String,
-    pub streamed_keys: Vec<Column>,
-    pub held_keys: Vec<Column>,
+    /// The inputs, as the job names them.
+    pub names: [String; 2],
+    pub keys: KeyPairs,
+    pub bounds: Vec<Bound>,
+    /// A streamed column that must be true for its row to be looked for, and what becomes of the row otherwise.
+    pub condition: Option<(String, IfMissing)>,
     pub outputs: Vec<(Column, Origin)>,
-    pub if_missing: IfMissing,
-    pub if_repeated: IfRepeated,
-    /// Whether held rows that nothing matched come out at the end. Only in a last level.
-    pub keeps_unmatched_held: bool,
-    /// The columns of a rejected row, among those that reach this level.
+    /// The columns of a rejected row, among the streamed ones.
     pub rejected: Vec<Chosen>,
+    pub if_missing: IfMissing,
+    /// Streamed columns of which any, if true, lets a row with no match continue.
+    pub excused_by: Vec<String>,
+    pub if_repeated: IfRepeated,
+    pub reuse: Reuse,
+    /// What the user can do about a repeated key, by the side that has it.
+    pub repeat_advice: [String; 2],
+    pub if_unused: IfUnused,
+    /// The sides whose unmatched rows are worth a warning.
+    pub warns: [bool; 2],
+    /// Whether the outputs follow the rows and blocks of the streamed input even after spilling.
+    pub keeps_order: bool,
+    /// For the type default of a fixed-length string.
+    pub pad: char,
 }
 
+/// Whether a held row can match more than one streamed row.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Reuse {
+    #[default]
+    Freely,
+    Never,
+    Fail,
+}
+
+/// What becomes of a held row that nothing matched.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum IfUnused {
+    #[default]
+    Drop,
+    /// It joins the pairs, with no streamed side.
+    Keep,
+    /// It leaves, as it came, by an output of its own.
+    Reject,
+    Fail,
+}
+
+/// Where an output column comes from. A side that a row lacks gives null, or if that is not allowed the type default.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Origin {
-    Streamed(String),
-    Held(String),
-    /// The key of this number, from whichever side has the row.
-    Key(usize),
+    Column(usize, String),
+    /// A key, from the preferred side if the row has it, and else from the other.
+    Key {
+        number: usize,
+        preferred: usize,
+    },
+    /// Whether the row has this side.
+    Has(usize),
 }
 
-impl Level {
-    pub fn schema(&self) -> Schema {
-        self.outputs.iter().map(|(column, _)| column.clone()).collect()
-    }
-
-    /// The name under which a streamed column leaves.
-    pub fn carried(&self, name: &str) -> Option<String> {
-        let carries = |origin: &Origin| matches!(origin, Origin::Streamed(from) if from == name);
-        self.outputs.iter().find(|(_, origin)| carries(origin)).map(|(column, _)| column.name.clone())
-    }
-
-    /// The columns needed from the streamed side and from the held side.
-    fn reads(&self) -> [ColumnSet; 2] {
-        let names = |keys: &[Column]| keys.iter().map(|key| key.name.clone()).collect::<ColumnSet>();
-        let [mut streamed, mut held] = [names(&self.streamed_keys), names(&self.held_keys)];
-        streamed.extend(self.rejected.iter().map(|chosen| chosen.from.clone()));
-        for (_, origin) in &self.outputs {
-            match origin {
-                Origin::Streamed(name) => streamed.extend([name.clone()]),
-                Origin::Held(name) => held.extend([name.clone()]),
-                Origin::Key(_) => {}
-            }
-        }
-        [streamed, held]
-    }
+/// The outputs of a match that has been added to the plan.
+pub struct Matched {
+    pub pairs: Stream,
+    pub rejected: Stream,
+    pub unused: Stream,
 }
 
 impl Match {
-    /// The levels without the columns that nobody wants.
-    fn pruned(&self, wanted: &[Option<ColumnSet>]) -> Vec<Level> {
-        let of_port = |port: usize| wanted.get(port).cloned().flatten().unwrap_or_default();
-        let (mut levels, mut needed, in_rejects) = (self.levels.clone(), of_port(0), of_port(1));
-        for level in levels.iter_mut().rev() {
-            level.outputs.retain(|(column, _)| needed.contains(&column.name));
-            level.rejected.retain(|chosen| in_rejects.contains(&chosen.column.name));
-            [needed, _] = level.reads();
-        }
-        levels
+    /// Every column of a side, unchanged.
+    pub fn carrying(side: usize, schema: &Schema) -> Vec<(Column, Origin)> {
+        schema.iter().map(|column| (column.clone(), Origin::Column(side, column.name.clone()))).collect()
     }
+
+    /// Adds the step on arranged inputs.
+    pub fn add(mut self, inputs: [Stream; 2], composer: &mut dyn Composer) -> Matched {
+        self.pad = composer.rules().table().pad;
+        let mut streamed = inputs[STREAMED].shape.clone();
+        if !self.keeps_order {
+            let bytes = streamed.bytes.saturating_add(inputs[HELD].bytes);
+            streamed = Shape { ordered: false, sorted_by: Vec::new(), group_keys: 0, bytes, ..streamed };
+        }
+        let carried = |name: &str| {
+            let carries = |origin: &Origin| matches!(origin, Origin::Column(STREAMED, from) if from == name);
+            let found = self.outputs.iter().find(|(_, origin)| carries(origin));
+            found.filter(|_| self.if_unused != IfUnused::Keep).map(|(column, _)| column.name.clone())
+        };
+        let rejected_as = |name: &str| {
+            self.rejected.iter().find(|chosen| chosen.from == name).map(|chosen| chosen.column.name.clone())
+        };
+        let unused = inputs[HELD].schema.iter().filter(|column| !is_hidden(&column.name)).cloned().collect();
+        let shapes = vec![
+            streamed.derived(self.schema(), carried),
+            streamed.derived(self.rejected_schema(), rejected_as),
+            Shape { schema: unused, bytes: inputs[HELD].bytes, ..Shape::default() },
+        ];
+        let outputs = composer.add(Box::new(self), inputs.into(), shapes);
+        Matched { pairs: outputs[PAIRS].clone(), rejected: outputs[REJECTED].clone(), unused: outputs[UNUSED].clone() }
+    }
+
+    fn schema(&self) -> Schema {
+        self.outputs.iter().map(|(column, _)| column.clone()).collect()
+    }
+
+    fn rejected_schema(&self) -> Schema {
+        self.rejected.iter().map(|chosen| chosen.column.clone()).collect()
+    }
+
+    /// Without the columns that nobody wants.
+    fn pruned(&self, wanted: &[Option<ColumnSet>]) -> Self {
+        let wants = |port: usize, name: &str| wanted[port].as_ref().is_some_and(|wanted| wanted.contains(name));
+        let mut pruned = self.clone();
+        pruned.outputs.retain(|(column, _)| wants(PAIRS, &column.name));
+        pruned.rejected.retain(|chosen| wants(REJECTED, &chosen.column.name));
+        pruned
+    }
+}
+
+/// Whether a column is one of those that a stage passes between its own steps. No job can spell their leading blank.
+pub fn is_hidden(name: &str) -> bool {
+    name.starts_with(' ')
 }
 
 #[typetag::serde]
@@ -171,8 +161,20 @@ impl Step for Match {
     }
 
     fn reads(&self, input: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        let [streamed, held] = self.pruned(wanted)[input.saturating_sub(1)].reads();
-        if input == 0 { streamed } else { held }
+        let pruned = self.pruned(wanted);
+        let compared = self.keys.sides[input].iter().chain(self.bounds.iter().map(|bound| &bound.columns[input]));
+        let mut names: ColumnSet = compared.map(|column| column.name.clone()).collect();
+        names.extend(pruned.outputs.into_iter().filter_map(|(_, origin)| match origin {
+            Origin::Column(side, name) if side == input => Some(name),
+            _ => None,
+        }));
+        if input == STREAMED {
+            names.extend(pruned.rejected.into_iter().map(|chosen| chosen.from));
+            names.extend(pruned.condition.map(|(name, _)| name).into_iter().chain(pruned.excused_by));
+        } else {
+            names.extend(wanted[UNUSED].iter().flatten().cloned());
+        }
+        names
     }
 
     fn holds_rows(&self) -> bool {
@@ -180,9 +182,6 @@ impl Step for Match {
     }
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
-        if context.inputs.len() != self.levels.len() + 1 {
-            return Err(Error::internal("a match has the wrong number of inputs"));
-        }
         let wanted: Vec<_> = context.outputs.iter().map(|output| output.as_ref().map(Schema::name_set)).collect();
         Ok(Box::new(matcher::Matcher::new(self.pruned(&wanted), context)))
     }

@@ -1,101 +1,83 @@
 //! The held side of a match: its rows, and which of them have each key.
 
-use arrow_array::{ArrayRef, RecordBatch};
-use tutti_record::keys::{KeyTable, canonical};
-use tutti_record::text::{excerpt, format_value};
-use tutti_record::{Budget, Column, Error, Result, Schema, batch};
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use tutti_record::keys::KeyTable;
+use tutti_record::spill::Extent;
+use tutti_record::{Error, Result, Schema, batch};
 
-use super::{IfRepeated, Level};
+use super::keys::describe_key;
+use super::ranges::{self, RangeIndex};
+use super::{HELD, IfRepeated, Match};
 
 pub const NO_MATCH: u32 = KeyTable::MISSING;
 
-/// Key columns in their common types.
-pub fn key_columns(batch: &RecordBatch, schema: &Schema, keys: &[Column]) -> Result<Vec<ArrayRef>> {
-    keys.iter().map(|key| canonical(batch.column(schema.index_of(&key.name)?), &key.ty)).collect()
-}
-
-/// `a = 1, b = "x"`, for a message.
-pub fn describe_key(columns: &[ArrayRef], keys: &[Column], row: usize) -> Result<String> {
-    let part = |(column, key): (&ArrayRef, &Column)| {
-        let value = format_value(column, &key.ty, row)?.map_or("null".into(), |value| excerpt(value.as_bytes()));
-        Ok(format!("{} = {value}", key.name))
-    };
-    Ok(columns.iter().zip(keys).map(part).collect::<Result<Vec<_>>>()?.join(", "))
-}
-
-/// A null key matches nothing.
-fn forget_nulls(ids: &mut [u32], columns: &[ArrayRef]) {
-    for nulls in columns.iter().filter_map(|column| column.nulls()) {
-        (!nulls.inner()).set_indices().for_each(|row| ids[row] = NO_MATCH);
-    }
-}
-
 pub struct Table {
-    pub schema: Schema,
     pub rows: RecordBatch,
     keys: KeyTable,
     /// Key `k` has the rows `by_key[starts[k]..starts[k + 1]]`. Empty while every key is its own row's number.
     starts: Vec<u32>,
     by_key: Vec<u32>,
+    pub ranges: Option<RangeIndex>,
 }
 
 impl Table {
-    pub fn build(level: &Level, schema: &Schema, batches: Vec<RecordBatch>, budget: &mut Budget) -> Result<Self> {
-        let what = format!("the table of `{}`", level.held_name);
-        let rows = arrow_select::concat::concat_batches(schema.arrow(), &batches).map_err(|cause| {
-            Error::failed(format!("{what} is too large: {cause}")).help("use a join, on more nodes")
-        })?;
-        budget.release(batches.into_iter().map(|batch| batch::size(&batch)).sum());
+    /// How many tables it takes to hold that much, if each may use `memory` while it is built.
+    pub fn count_for(extent: Extent, memory: usize) -> usize {
+        /// A slot in a hash table that is growing, and the row's place in the lists by key.
+        const BYTES_PER_ROW: usize = 56;
+        // The rows count twice, because their batches are joined into one. That one has 32-bit offsets.
+        let peak = 2 * extent.bytes + BYTES_PER_ROW * extent.rows;
+        peak.div_ceil(memory.max(1)).max(extent.bytes.max(extent.rows).div_ceil(i32::MAX as usize))
+    }
 
-        let (columns, mut keys) = (key_columns(&rows, schema, &level.held_keys)?, KeyTable::new(&level.held_keys));
-        let mut ids = Vec::with_capacity(rows.num_rows());
+    pub fn build(plan: &Match, schema: &Schema, batches: Vec<RecordBatch>) -> Result<Self> {
         const SLICE: usize = 8192;
+        let (rows, mut keys) = (joined(schema, batches)?, KeyTable::new(&plan.keys.sides[HELD]));
+        let mut ids = Vec::with_capacity(rows.num_rows());
         for start in (0..rows.num_rows()).step_by(SLICE) {
-            let (count, before) = (SLICE.min(rows.num_rows() - start), keys.allocated_bytes());
-            ids.extend(
-                keys.insert(&columns.iter().map(|column| column.slice(start, count)).collect::<Vec<_>>(), count)?,
-            );
-            budget.reserve(keys.allocated_bytes() - before + 3 * count * size_of::<u32>(), &what)?;
+            let slice = rows.slice(start, SLICE.min(rows.num_rows() - start));
+            let columns = plan.keys.read(HELD, &slice, schema)?;
+            ids.extend(keys.insert(&columns, slice.num_rows())?);
+            forget_nulls(&mut ids[start..], strict_keys(plan, &columns));
         }
-        forget_nulls(&mut ids, &columns);
+        let limits = ranges::read(&plan.bounds, HELD, &rows, schema)?;
+        forget_nulls(&mut ids, &limits);
 
-        let mut table = Self { schema: schema.clone(), rows, keys, starts: Vec::new(), by_key: Vec::new() };
-        if !ids.iter().copied().eq(0..ids.len() as u32) {
-            table.group(&mut ids, level, &columns)?;
+        let mut table = Self { rows, keys, starts: Vec::new(), by_key: Vec::new(), ranges: None };
+        if !limits.is_empty() || !ids.iter().copied().eq(0..ids.len() as u32) {
+            table.group(&ids, plan)?;
+        }
+        if !limits.is_empty() {
+            table.ranges = Some(RangeIndex::new(&plan.bounds, limits, &table.starts, &mut table.by_key)?);
         }
         Ok(table)
     }
 
-    fn group(&mut self, ids: &mut [u32], level: &Level, columns: &[ArrayRef]) -> Result<()> {
-        let mut counts = vec![0; self.keys.len()];
-        for step in 0..ids.len() {
-            let row = if level.if_repeated == IfRepeated::Last { ids.len() - 1 - step } else { step };
-            match (counts.get_mut(ids[row] as usize), level.if_repeated) {
-                (None, _) => {}
-                (Some(count @ 0), _) | (Some(count), IfRepeated::All) => *count += 1,
-                (Some(_), IfRepeated::First | IfRepeated::Last) => ids[row] = NO_MATCH,
-                (Some(_), IfRepeated::Fail) => {
-                    let key = describe_key(columns, &level.held_keys, row)?;
-                    return Err(Error::failed(format!("`{}` has more than one row with {key}", level.held_name))
-                        .help("say which to use with `if_repeated: first`, `last` or `all`"));
-                }
+    fn group(&mut self, ids: &[u32], plan: &Match) -> Result<()> {
+        let must_be_unique = plan.if_repeated == IfRepeated::Fail && plan.bounds.is_empty();
+        let matchable = || ids.iter().map(|&id| id as usize).enumerate().filter(|&(_, id)| id != NO_MATCH as usize);
+        self.starts = vec![0; self.keys.len() + 1];
+        for (row, id) in matchable() {
+            self.starts[id] += 1;
+            if must_be_unique && self.starts[id] > 1 {
+                return Err(plan.repeated(HELD, &describe_key(&plan.keys.sides[HELD], &self.rows, row)?));
             }
         }
         let mut total = 0;
-        self.starts = counts.iter().chain(&[0]).map(|count| (total += count, total).1).collect();
+        self.starts.iter_mut().for_each(|count| *count = (total += *count, total).1);
         self.by_key = vec![0; total as usize];
         // Filling each key's rows from the back turns its end into its start.
-        for (row, &id) in ids.iter().enumerate().rev().filter(|&(_, &id)| id != NO_MATCH) {
-            self.starts[id as usize] -= 1;
-            self.by_key[self.starts[id as usize] as usize] = row as u32;
+        for (row, id) in matchable().rev() {
+            self.starts[id] -= 1;
+            self.by_key[self.starts[id] as usize] = row as u32;
         }
         Ok(())
     }
 
     /// For each row of some key columns, the number of its key, or `NO_MATCH`.
-    pub fn find(&self, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
+    pub fn find(&self, plan: &Match, columns: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         let mut ids = self.keys.find(columns, rows)?;
-        forget_nulls(&mut ids, columns);
+        forget_nulls(&mut ids, strict_keys(plan, columns));
         Ok(ids)
     }
 
@@ -104,6 +86,8 @@ impl Table {
         self.starts.is_empty()
     }
 
+    /// In their own order, unless there are ranges.
+    #[inline]
     pub fn rows_of<'a>(&'a self, id: &'a u32) -> &'a [u32] {
         match *id as usize {
             _ if *id == NO_MATCH => &[],
@@ -111,8 +95,35 @@ impl Table {
             key => &self.by_key[self.starts[key] as usize..self.starts[key + 1] as usize],
         }
     }
+}
 
-    pub fn average_row_bytes(&self) -> usize {
-        batch::size(&self.rows) / self.rows.num_rows().max(1) + 1
+impl Match {
+    pub(super) fn repeated(&self, side: usize, key: &str) -> Error {
+        Error::failed(format!("`{}` has more than one row with {key}", self.names[side]))
+            .help(&self.repeat_advice[side])
+    }
+}
+
+/// A column at a time, so that the memory of one can be used for the next.
+fn joined(schema: &Schema, batches: Vec<RecordBatch>) -> Result<RecordBatch> {
+    if batches.is_empty() {
+        return Ok(RecordBatch::new_empty(schema.arrow().clone()));
+    }
+    let (rows, mut columns) = (batches.iter().map(RecordBatch::num_rows).sum(), vec![Vec::new(); schema.len()]);
+    for batch in batches {
+        columns.iter_mut().zip(batch.columns()).for_each(|(pieces, piece)| pieces.push(piece.clone()));
+    }
+    let join = |pieces: Vec<ArrayRef>| arrow_select::concat::concat(&Vec::from_iter(pieces.iter().map(AsRef::as_ref)));
+    batch::new(schema, columns.into_iter().map(join).collect::<Result<_, _>>()?, rows)
+}
+
+/// The key columns in which a null matches nothing.
+fn strict_keys<'a>(plan: &'a Match, columns: &'a [ArrayRef]) -> impl Iterator<Item = &'a ArrayRef> {
+    columns.iter().zip(&plan.keys.sides[HELD]).filter(|(_, key)| !key.nullable).map(|(column, _)| column)
+}
+
+pub fn forget_nulls<'a>(ids: &mut [u32], columns: impl IntoIterator<Item = &'a ArrayRef>) {
+    for nulls in columns.into_iter().filter_map(|column| column.nulls()) {
+        (!nulls.inner()).set_indices().for_each(|row| ids[row] = NO_MATCH);
     }
 }

@@ -56,16 +56,31 @@ impl Transforming {
         input: Stream,
         composer: &mut dyn Composer,
     ) -> Result<Stream> {
-        let first = columns.first().map(|(_, expression)| expression.clone()).unwrap_or_default();
         let derived =
             columns.into_iter().map(|(name, expression)| Derivation::new(name, Source::Expression(expression)));
+        Self::derive_where(description, derived.collect(), None, input, composer)
+    }
+
+    /// Like `derive`, for any derivations, and keeps only the rows that meet `condition`.
+    pub fn derive_where(
+        description: &str,
+        derived: Vec<Derivation>,
+        condition: Option<Source>,
+        input: Stream,
+        composer: &mut dyn Composer,
+    ) -> Result<Stream> {
+        let first = derived.iter().flat_map(|column| &column.from).chain(&condition).find_map(|source| match source {
+            Source::Expression(text) => Some(text.clone()),
+            _ => None,
+        });
         let columns = input.schema.names().map(|name| Derivation::copy(name.into())).chain(derived).collect();
-        let output = Output { name: Text::default(), condition: None, otherwise: false, columns, abort_after: None };
+        let output = Output { name: Text::default(), condition, otherwise: false, columns, abort_after: None };
         let (spec, environment) =
             (Spec { input: input.schema.clone(), outputs: vec![output], ..Spec::default() }, environment(composer));
         let program = Program::compile(spec.clone(), environment.clone(), Run::default())?;
         if program.observes_order() {
             return Err(first
+                .unwrap_or_default()
                 .error("an expression here cannot look at the order of rows")
                 .help("derive it in a transformer"));
         }

@@ -1,0 +1,298 @@
+//! Follows the versions of each business key through rows that are sorted by it.
+//!
+//! A version holds no values, only the places of the rows that they come from. The one that is still current at the end
+//! of a batch is copied out, and carried to the next.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
+use arrow_ord::ord::{DynComparator, make_comparator};
+use arrow_row::OwnedRow;
+use arrow_schema::SortOptions;
+use serde::{Deserialize, Serialize};
+use tutti_connectors::KeyState;
+use tutti_record::keys::{KeyEncoder, SortKey, canonical};
+use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
+
+use crate::{Context, Operator, Out, Step, Want, wanted_and};
+
+/// Whether the dimension had a current row for an input row.
+pub const FOUND: &str = " found";
+
+/// The hidden column with the value that such a row has.
+pub fn old_name(column: &str) -> String {
+    format!(" old {column}")
+}
+
+/// The hidden column with the value that an input row asks for.
+pub fn new_name(column: &str) -> String {
+    format!(" new {column}")
+}
+
+/// The hidden column with the value that an input row gives to a row that it expires.
+pub fn expired_name(column: &str) -> String {
+    format!(" expired {column}")
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    SurrogateKey,
+    PreviousKey,
+    Type1,
+    Type2,
+    /// By the input row that makes the version.
+    Set,
+    Inherited,
+}
+
+pub type Purposes = Vec<(Column, Purpose)>;
+
+/// Its inputs are the stream and the whole dimension, and its outputs the stream and the changes.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Versioning {
+    pub columns: Purposes,
+    pub keys: Vec<SortKey>,
+    pub surrogate_key: String,
+    pub state: Option<KeyState>,
+}
+
+#[typetag::serde]
+impl Step for Versioning {
+    fn describe(&self) -> String {
+        "follow each key's versions".into()
+    }
+
+    fn reads(&self, input: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
+        if input == 1 {
+            return [self.surrogate_key.clone()].into();
+        }
+        let hidden =
+            |(column, _): &(Column, Purpose)| [old_name, new_name, expired_name].map(|name| name(&column.name));
+        wanted_and(&wanted[..1], self.columns.iter().flat_map(hidden).chain([FOUND.into()]))
+    }
+
+    fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
+        let (input, dimension) =
+            (context.inputs[0].clone(), Schema::from_iter(self.columns.iter().map(|own| own.0.clone())));
+        let key = dimension[dimension.index_of(&self.surrogate_key)?].clone();
+        Ok(Box::new(Versioner {
+            plan: self.clone(),
+            encoder: KeyEncoder::new(&input, &self.keys)?,
+            carried: dimension.iter().map(|column| new_null_array(&column.ty.arrow(), 1)).collect(),
+            output: input.with([key]),
+            input,
+            dimension,
+            free_keys: 1..i64::MAX as u64,
+            has_seen_dimension: false,
+            business_key: None,
+            current: None,
+        }))
+    }
+}
+
+/// A source of values, as an index into `Sources`, and a row of it.
+type Place = (usize, usize);
+const CARRIED: usize = 0;
+const OLD: usize = 1;
+const NEW: usize = 2;
+const EXPIRED: usize = 3;
+type Sources<'a> = [&'a ArrayRef; 4];
+
+#[derive(Clone, Copy)]
+struct Version {
+    key: i64,
+    previous_key: Option<i64>,
+    made: Place,
+    overwritten: Place,
+    inherited: Place,
+    expired_by: Option<usize>,
+    is_changed: bool,
+}
+
+impl Version {
+    fn at(self, place: Place) -> Self {
+        Self { made: place, overwritten: place, inherited: place, ..self }
+    }
+}
+
+struct Versioner {
+    plan: Versioning,
+    input: Schema,
+    output: Schema,
+    dimension: Schema,
+    encoder: KeyEncoder,
+    free_keys: Range<u64>,
+    has_seen_dimension: bool,
+    business_key: Option<OwnedRow>,
+    current: Option<Version>,
+    /// The values of `current` between batches.
+    carried: Vec<ArrayRef>,
+}
+
+fn whole_numbers(column: &ArrayRef) -> Result<Int64Array> {
+    Ok(canonical(column, &Type::Int64)?.as_primitive::<Int64Type>().clone())
+}
+
+impl Versioner {
+    /// Where the values of a dimension column can come from. Those that it lacks are never used.
+    fn sources<'a>(&'a self, column: usize, rows: &'a RecordBatch) -> Sources<'a> {
+        let (name, carried) = (&self.dimension[column].name, &self.carried[column]);
+        let find = |hidden: String| self.input.position(&hidden).map_or(carried, |index| rows.column(index));
+        [carried, find(old_name(name)), find(new_name(name)), find(expired_name(name))]
+    }
+
+    fn with_purpose(&self, purpose: Purpose) -> impl Iterator<Item = usize> {
+        (0..self.dimension.len()).filter(move |&column| self.plan.columns[column].1 == purpose)
+    }
+
+    /// Tells whether an input row asks for other values than a place has, in the columns of one purpose.
+    fn differs(&self, purpose: Purpose, rows: &RecordBatch) -> Result<impl Fn(usize, Place) -> bool + use<>> {
+        let mut comparators: [Vec<DynComparator>; 3] = Default::default();
+        for column in self.with_purpose(purpose) {
+            let (sources, ty) = (self.sources(column, rows), &self.dimension[column].ty);
+            let new = canonical(sources[NEW], ty)?;
+            for (comparators, source) in comparators.iter_mut().zip(sources) {
+                comparators.push(make_comparator(&new, &canonical(source, ty)?, SortOptions::default())?);
+            }
+        }
+        Ok(move |row, (source, at): Place| comparators[source].iter().any(|compare| compare(row, at).is_ne()))
+    }
+
+    fn next_key(&mut self, may_need: usize) -> Result<i64> {
+        if let Some(state) = self.plan.state.as_ref().filter(|_| self.free_keys.is_empty()) {
+            self.free_keys = state.reserve(may_need as u64)?;
+        }
+        Ok(self.free_keys.next().ok_or_else(|| Error::failed("the surrogate keys have run out"))? as i64)
+    }
+
+    fn numbers(&self, column: &Column, numbers: Int64Array) -> Result<ArrayRef> {
+        canonical(&(Arc::new(numbers) as ArrayRef), &column.ty).map_err(|_| {
+            Error::failed(format!("a new key does not fit `{}`, which is {}", column.name, column.ty))
+                .help("give the column a wider type")
+        })
+    }
+
+    fn values_of(&self, versions: &[Version], rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        let values = |(index, (column, purpose)): (usize, &(Column, Purpose))| {
+            let place: fn(&Version) -> Place = match purpose {
+                Purpose::SurrogateKey => return self.numbers(column, versions.iter().map(|own| own.key).collect()),
+                Purpose::PreviousKey => {
+                    return self.numbers(column, versions.iter().map(|own| own.previous_key).collect());
+                }
+                Purpose::Type1 => |version| version.overwritten,
+                Purpose::Type2 | Purpose::Set => |version| version.made,
+                Purpose::Inherited => |version| version.inherited,
+            };
+            let expires = self.input.get(&expired_name(&column.name)).is_some();
+            let place = |own: &Version| own.expired_by.filter(|_| expires).map_or(place(own), |row| (EXPIRED, row));
+            let (sources, places) =
+                (self.sources(index, rows).map(AsRef::as_ref), Vec::from_iter(versions.iter().map(place)));
+            Ok(arrow_select::interleave::interleave(&sources, &places)?)
+        };
+        self.plan.columns.iter().enumerate().map(values).collect()
+    }
+
+    fn follow(&mut self, rows: &RecordBatch, out: &mut Out) -> Result<()> {
+        let old_keys = |purpose| {
+            let column = self.with_purpose(purpose).next();
+            column.map(|column| whole_numbers(self.sources(column, rows)[OLD]).map(|keys| Vec::from_iter(&keys)))
+        };
+        let (keys, previous_keys) =
+            (old_keys(Purpose::SurrogateKey).transpose()?, old_keys(Purpose::PreviousKey).transpose()?);
+        let (type_1, type_2) = (self.differs(Purpose::Type1, rows)?, self.differs(Purpose::Type2, rows)?);
+        let (found, business_keys) =
+            (rows.column(self.input.index_of(FOUND)?).as_boolean(), self.encoder.encode(rows)?);
+        let (mut done, mut stream_keys) = (Vec::new(), Vec::with_capacity(rows.num_rows()));
+        let last_key = self.business_key.take();
+        let mut last_key = last_key.as_ref().map(OwnedRow::row);
+        for (row, business_key) in business_keys.iter().enumerate() {
+            let old = |keys: &Option<Vec<Option<i64>>>| keys.as_ref().and_then(|keys| keys[row]);
+            let as_found = |key| {
+                let (place, previous_key) = ((OLD, row), old(&previous_keys));
+                let (made, overwritten, inherited) = (place, place, place);
+                Version { key, previous_key, made, overwritten, inherited, expired_by: None, is_changed: false }
+            };
+            if last_key.replace(business_key) != Some(business_key) {
+                done.extend(self.current.take());
+                if found.value(row) {
+                    let null_key = || Error::failed(format!("a current row has no `{}`", self.plan.surrogate_key));
+                    self.current = Some(as_found(old(&keys).ok_or_else(null_key)?));
+                }
+            }
+            let version = match self.current {
+                Some(version) if type_2(row, version.made) => {
+                    done.push(Version { expired_by: Some(row), is_changed: true, ..version });
+                    let (key, previous_key) = (self.next_key(rows.num_rows())?, Some(version.key));
+                    Version {
+                        key,
+                        previous_key,
+                        made: (NEW, row),
+                        overwritten: (NEW, row),
+                        is_changed: true,
+                        ..version
+                    }
+                }
+                Some(version) if type_1(row, version.overwritten) => {
+                    Version { overwritten: (NEW, row), is_changed: true, ..version }
+                }
+                Some(version) => version,
+                None => {
+                    let nulls = as_found(self.next_key(rows.num_rows())?);
+                    Version { made: (NEW, row), overwritten: (NEW, row), is_changed: true, ..nulls }
+                }
+            };
+            stream_keys.push(self.current.insert(version).key);
+        }
+        self.business_key = last_key.map(|key| key.owned());
+
+        let mut columns = rows.columns().to_vec();
+        columns.push(self.numbers(&self.output[self.input.len()], stream_keys.into())?);
+        out.rows(0, batch::new(&self.output, columns, rows.num_rows())?);
+        self.emit_changes(done, rows, out)?;
+        if let Some(version) = self.current {
+            self.carried = self.values_of(&[version], rows)?;
+            self.current = Some(version.at((CARRIED, 0)));
+        }
+        Ok(())
+    }
+
+    fn emit_changes(&self, mut versions: Vec<Version>, rows: &RecordBatch, out: &mut Out) -> Result<()> {
+        versions.retain(|version| version.is_changed);
+        out.rows(1, batch::new(&self.dimension, self.values_of(&versions, rows)?, versions.len())?);
+        Ok(())
+    }
+}
+
+impl Operator for Versioner {
+    fn wants(&self) -> Want {
+        if self.has_seen_dimension { Want::Any } else { Want::Input(1) }
+    }
+
+    fn push(&mut self, input: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
+        if input == 0 {
+            return self.follow(&rows, out);
+        }
+        let greatest = whole_numbers(rows.column(0))?.iter().flatten().max().unwrap_or(0);
+        self.free_keys.start = self.free_keys.start.max(greatest.max(0) as u64 + 1);
+        Ok(())
+    }
+
+    fn end_input(&mut self, input: usize, out: &mut Out) -> Result<()> {
+        if input == 0 {
+            self.emit_changes(
+                self.current.into_iter().collect(),
+                &RecordBatch::new_empty(self.input.arrow().clone()),
+                out,
+            )?;
+            let state = self.plan.state.as_ref().filter(|_| !self.free_keys.is_empty());
+            return state.map_or(Ok(()), |state| state.give_back(self.free_keys.clone()));
+        }
+        self.has_seen_dimension = true;
+        let Some(state) = &self.plan.state else { return Ok(()) };
+        state.create()?;
+        state.raise_to(std::mem::take(&mut self.free_keys).start)
+    }
+}
