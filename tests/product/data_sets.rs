@@ -140,6 +140,9 @@ fn a_copied_descriptor_does_not_own_the_segments() {
 
     fs::rename(sandbox.path("a.ds"), sandbox.path("moved.ds")).unwrap();
     assert_eq!(sandbox.tutti("dataset orphans .").succeeded().stdout, "");
+    fs::copy(sandbox.path("moved.ds"), sandbox.path("copy.ds")).unwrap();
+    sandbox.tutti("dataset delete copy.ds").succeeded();
+    assert_eq!(dump(&sandbox, "moved.ds"), ROWS);
     fs::remove_file(sandbox.path("moved.ds")).unwrap();
     assert_eq!(sandbox.tutti("dataset orphans --config nodes.yaml").succeeded().stdout.lines().count(), 2);
 }
@@ -161,4 +164,14 @@ stages:
     [0, 1, 2, 3].map(start).into_iter().for_each(|running| drop(running.wait().succeeded()));
     let rows: String = (0..4).map(|run| sandbox.read(&format!("{run}.csv"))).collect();
     assert_eq!(rows.lines().collect::<std::collections::HashSet<_>>().len(), 4 * 5000);
+}
+
+#[test]
+fn a_disk_that_cannot_be_written_leaves_the_set_as_it_was() {
+    let sandbox = sandbox();
+    sandbox.tutti("run store.yaml").succeeded();
+    sandbox.write("disk2", "not a directory");
+    let before = sandbox.files();
+    sandbox.tutti("run store.yaml --config nodes.yaml").failed_with("stage `set`: cannot write the segment ");
+    assert_eq!((sandbox.files(), dump(&sandbox, "a.ds")), (before, ROWS.into()));
 }

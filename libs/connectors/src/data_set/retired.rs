@@ -84,11 +84,12 @@ fn try_sweep(descriptor: &Path) -> io::Result<()> {
     for (path, version, _locked) in unread {
         let mut is_spent = true;
         for write in &version.writes {
-            let of_original = if write.home == descriptor { HashSet::new() } else { listed(&write.home)? };
+            // A descriptor that was copied or moved owns only the segments that came along with it.
+            let is_ours = |segment: &Path| write.home == descriptor || segments::is_beside(segment, descriptor);
             for segment in write.segments.iter().map(|segment| segment_path(descriptor, segment)) {
                 if in_use.contains(&segment) && !current.contains(&segment) {
                     is_spent = false;
-                } else if !current.contains(&segment) && !of_original.contains(&segment) {
+                } else if !current.contains(&segment) && is_ours(&segment) {
                     is_spent &= segments::remove(&segment).is_ok();
                 }
             }

@@ -61,6 +61,12 @@ pub(super) fn run_of(segment: &Path) -> Option<&str> {
     }
 }
 
+/// Whether a segment is in the directory that goes with `descriptor`.
+pub(super) fn is_beside(segment: &Path, descriptor: &Path) -> bool {
+    let directory = segment.parent().filter(|directory| !directory.is_symlink());
+    directory.and_then(|directory| directory.to_str()?.strip_suffix(BESIDE)).map(Path::new) == Some(descriptor)
+}
+
 /// The descriptor that a segment was written for.
 pub(super) fn owner_of(segment: &Path) -> Option<PathBuf> {
     let noted = fs::read_to_string(segment.with_extension(OWNER)).ok();
