@@ -106,12 +106,16 @@ fn deferred(job: &Job, plan: &Plan) -> Vec<String> {
     unset.chain(plan.deferred.iter().map(ToString::to_string)).collect()
 }
 
-/// In a directory, a job is a YAML file with a `stages` key. Hidden entries and links to directories are passed over.
+fn is_job(text: &str) -> bool {
+    text.contains("stages") && !text.lines().any(|line| line.starts_with("container:"))
+}
+
+/// In a directory, a job is a YAML file with `stages` that is not a container. Hidden
+/// entries and links to directories are passed over.
 fn find_jobs(path: &Path, named: bool, files: &mut Vec<PathBuf>) -> Result<()> {
     if !path.is_dir() {
         let is_yaml = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
-        let has_stages =
-            || tutti_score::SourceFile::read(path).ok().is_none_or(|source| source.text.contains("stages"));
+        let has_stages = || tutti_score::SourceFile::read(path).ok().is_none_or(|source| is_job(&source.text));
         files.extend((named || (is_yaml && has_stages())).then(|| path.to_owned()));
     } else if named || !path.is_symlink() {
         let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);

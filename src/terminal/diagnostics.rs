@@ -39,8 +39,14 @@ impl Sources {
     }
 
     fn render(&self, error: &Error, severity: Severity) -> String {
+        // A job reads its containers and included files itself.
+        let unread = error.place.as_ref().filter(|place| self.0.iter().all(|source| source.name != *place.file));
+        let other = unread
+            .map(|place| Path::new(&*place.file))
+            .filter(|path| path.is_file())
+            .and_then(|path| SourceFile::read(path).ok());
         let snippet = error.place.as_ref().and_then(|place| {
-            let source = self.0.iter().find(|source| source.name == *place.file)?;
+            let source = self.0.iter().chain(&other).find(|source| source.name == *place.file)?;
             let spanned = source.text.get(place.bytes.clone())?.matches('\n').count();
             let mut shown = source.text.lines().skip(place.line.saturating_sub(2)).take(spanned + 3);
             let is_plain =

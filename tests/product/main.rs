@@ -3,7 +3,9 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod command_line;
+mod commands;
 mod commit;
+mod containers;
 mod data_sets;
 mod documentation;
 mod expressions;

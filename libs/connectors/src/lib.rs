@@ -1,6 +1,7 @@
 //! The world outside a job: finding sources, and locking, staging and committing targets.
 
 mod catalogue;
+mod command;
 mod commit;
 pub mod data_set;
 mod key_state;
@@ -12,6 +13,7 @@ mod staged;
 mod target;
 
 pub use catalogue::{Catalogue, LocalCatalogue};
+pub use command::{Process, Script};
 pub use commit::Commit;
 pub use data_set::DataSet;
 pub use key_state::KeyState;

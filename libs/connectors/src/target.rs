@@ -44,6 +44,11 @@ impl Target {
         Ok(Self { name: name.to_owned(), path, mode, immediate, segments: None })
     }
 
+    /// An immediate target that is not a file, such as a command. Any number of stages may have one.
+    pub fn elsewhere(name: &str) -> Self {
+        Self { name: name.to_owned(), path: PathBuf::new(), mode: WriteMode::Append, immediate: true, segments: None }
+    }
+
     pub fn staged_path(&self, run: &str) -> PathBuf {
         path::staged(&self.path, run)
     }

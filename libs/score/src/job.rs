@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -13,10 +14,11 @@ use tutti_record::{Error, ErrorKind, IoContext, Result, Rules, Text};
 use tutti_stages::yaml::{self, MAX_JOB_BYTES, Node};
 use tutti_stages::{Names, Parameter, STAGE_TYPES, Stage, StageType};
 
+use crate::containers;
 use crate::functions::{self, Definitions};
 use crate::parameters::{self, Arguments, Declarations};
 
-const MAX_STAGES: usize = 2000;
+pub(crate) const MAX_STAGES: usize = 2000;
 
 /// The text of a job or configuration file.
 pub struct SourceFile {
@@ -55,6 +57,10 @@ pub struct JobStage {
     pub kind: &'static str,
     pub common: Common,
     pub options: Box<dyn Stage>,
+    /// The output behind each of its inputs, by the names that stages have once containers are inlined.
+    pub sources: Vec<Text>,
+    /// The parameters and functions of the job or container that it stands in.
+    pub environment: Rc<Environment>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -139,18 +145,15 @@ impl Job {
     /// Reports the first mistake of each stage, not just the first of the file.
     pub fn load(source: &SourceFile, arguments: &Arguments) -> Result<Self, Vec<Error>> {
         let (mut job, stages) = Self::outline(source, arguments).map_err(|error| vec![error])?;
-        let mut errors = Vec::new();
-        for (name, node) in &stages {
-            match JobStage::read(name, node, &job.parameters) {
-                Ok(stage) => job.stages.push(stage),
-                Err(error) => errors.push(error.at(name.place.clone()).in_stage(name)),
-            }
-        }
-        if errors.is_empty() { Ok(job) } else { Err(errors) }
+        job.stages = containers::read_stages(&job, source, &stages)?;
+        Ok(job)
     }
 
     fn outline(source: &SourceFile, arguments: &Arguments) -> Result<(Self, Vec<(Text, Node)>)> {
         let root = yaml::parse(&source.name, &source.text)?;
+        if let Some(name) = root.get("container") {
+            return Err(name.error("this is a container, not a job").help("use it in a stage of `type: container`"));
+        }
         // A misspelt `parameters` should be reported as such, not as the unknown parameters that follow from it.
         let early: Outline = yaml::read(&root.split(&["name", "description", "rules"])?[1], &[])?;
         let functions = functions::resolve(source, &early.functions, &early.include)?;
@@ -175,7 +178,8 @@ impl Job {
 }
 
 impl JobStage {
-    fn read(name: &Text, node: &Node, parameters: &[Parameter]) -> Result<Self> {
+    pub(crate) fn read(name: &Text, node: &Node, environment: &Rc<Environment>) -> Result<Self> {
+        let parameters = &environment.parameters;
         if name.is_empty() || name.contains(|c: char| c == '.' || c.is_control()) {
             return Err(name
                 .error("a stage's name cannot be empty or hold a dot")
@@ -195,7 +199,14 @@ impl JobStage {
             kind.ok_or_else(|| Error::unknown("stage type", &common.r#type, types).at(common.r#type.place.clone()))?;
         let options =
             (kind.read)(&options, parameters).map_err(|error| unknown_key(kind, &options).unwrap_or(error))?;
-        Ok(Self { name: name.clone(), kind: kind.name, common, options })
+        Ok(Self {
+            name: name.clone(),
+            kind: kind.name,
+            common,
+            options,
+            sources: Vec::new(),
+            environment: environment.clone(),
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The job model, node configuration, and the planner that turns the two into a score.
 
+mod containers;
 mod functions;
 mod job;
 mod nodes;

@@ -1,7 +1,8 @@
 //! The options that reading and writing delimited text share.
 
+use indexmap::IndexMap;
 use tutti_formats::delimited::{Dialect, LineEnd};
-use tutti_record::{Result, Schema, Text};
+use tutti_record::{ColumnType, Result, Schema, Text};
 
 pub fn dialect(
     delimiter: &Option<Text>,
@@ -36,6 +37,15 @@ fn character(text: &Text) -> Result<u8> {
             .error(format!("`{}` cannot separate or quote fields", text.escape_debug()))
             .help("use one ASCII character that is not a letter, a digit or a line end; `tab` stands for a tab")),
     }
+}
+
+/// The `name: type` entries of a record's fields.
+pub fn flat_columns(columns: &IndexMap<Text, Text>, at: &Text) -> Result<Schema> {
+    if columns.is_empty() {
+        return Err(at.error("`columns` is empty").help("add `name: type` entries, or remove the key"));
+    }
+    let schema = columns.iter().map(|(name, ty)| Ok(ColumnType::declared(ty)?.named(name))).collect::<Result<_>>()?;
+    check_flat(&schema, at).map(|()| schema)
 }
 
 /// Fails if a column has no form in delimited text.

@@ -64,8 +64,8 @@ pub(super) fn compose(draft: &mut Draft, around: Surroundings) -> Result<()> {
     }
 
     let (mut streams, mut inputs) = (Vec::new(), Vec::new());
-    for input in stage.options.inputs() {
-        let output = composer.draft.output(&input.0.from)?;
+    for (input, source) in stage.options.inputs().into_iter().zip(&stage.sources) {
+        let output = composer.draft.output(source)?;
         let request = Request::of(&input.0, &output.shape.schema)?;
         if input.0.collect.is_some() && input.0.partition.is_none() {
             composer.run_sequentially("its input is collected");
@@ -74,7 +74,7 @@ pub(super) fn compose(draft: &mut Draft, around: Surroundings) -> Result<()> {
         if inputs.is_empty() {
             composer.rejects_of = output.rejects_of;
         }
-        inputs.push((input.0.from.text.clone(), output.port));
+        inputs.push((source.text.clone(), output.port));
         streams.push(composer.stream(Flow { from: output.port, request, route: None }, output.shape));
     }
     let (name, kind, place) = (stage.name.text.clone(), stage.kind.to_owned(), stage.name.place.clone());
@@ -138,11 +138,11 @@ impl Composer for StageComposer<'_> {
     }
 
     fn parameters(&self) -> &[Parameter] {
-        &self.around.job.parameters
+        &self.around.stage.environment.parameters
     }
 
     fn functions(&self) -> &[tutti_expr::UserFunction] {
-        &self.around.job.functions
+        &self.around.stage.environment.functions
     }
 
     fn catalogue(&self) -> &dyn Catalogue {
@@ -270,8 +270,8 @@ impl Composer for StageComposer<'_> {
     }
 
     fn writes(&mut self, target: Target, named_at: &Text) -> Result<()> {
-        let discards = target.path == std::path::Path::new("/dev/null");
-        if let Some(other) = self.draft.targets.iter().find(|other| other.target.path == target.path && !discards) {
+        let is_shared = target.path == std::path::Path::new("/dev/null") || target.path.as_os_str().is_empty();
+        if let Some(other) = self.draft.targets.iter().find(|other| other.target.path == target.path && !is_shared) {
             let message = format!("`{}` writes {} too", self.draft.stages[other.stage].name, target.name);
             return Err(named_at.error(message).help("give each stage a file of its own"));
         }

@@ -90,11 +90,10 @@ pub fn plan(
     settings: &Settings,
 ) -> Result<Plan, Vec<Error>> {
     let (mut draft, mut errors) = (Draft::default(), Vec::new());
-    let read: Vec<(&str, &str)> =
-        job.stages.iter().flat_map(|stage| stage.options.inputs()).map(|input| split_name(&input.0.from)).collect();
+    let read: Vec<(&str, &str)> = job.stages.iter().flat_map(|stage| &stage.sources).map(split_name).collect();
     for stage in dependency_order(job)?.into_iter().map(|index| &job.stages[index]) {
         let located = |error: Error| error.at(stage.name.place.clone()).in_stage(&stage.name);
-        let mut sources = stage.options.inputs().into_iter().map(|input| split_name(&input.0.from).0);
+        let mut sources = stage.sources.iter().map(|source| split_name(source).0);
         if let Some(unknown) = sources.find(|&name| !draft.published.contains_key(name)) {
             draft.deferred.push(located(Error::failed(format!("its columns depend on those of `{unknown}`"))));
             continue;
@@ -119,23 +118,10 @@ pub fn plan(
 /// The stages in the job's order, except that each comes after its inputs.
 fn dependency_order(job: &Job) -> Result<Vec<usize>, Vec<Error>> {
     let numbers: HashMap<&str, usize> = job.stages.iter().map(|stage| stage.name.as_str()).zip(0..).collect();
-    let (mut inputs, mut errors) = (Vec::new(), Vec::new());
-    for stage in &job.stages {
-        let mut own = Vec::new();
-        for from in stage.options.inputs().into_iter().map(|input| &input.0.from) {
-            let name = split_name(from).0;
-            let others = job.stages.iter().map(|other| &other.name).filter(|&other| *other != stage.name);
-            match numbers.get(name) {
-                Some(&number) => own.push((number, from)),
-                None => errors
-                    .push(Error::unknown("stage", name, others).at(from.place_of(0..name.len())).in_stage(&stage.name)),
-            }
-        }
-        inputs.push(own);
-    }
-    if !errors.is_empty() {
-        return Err(errors);
-    }
+    // Loading the job has found every stage that is named.
+    let numbered = |from| Some((*numbers.get(split_name(from).0)?, from));
+    let inputs: Vec<Vec<_>> =
+        job.stages.iter().map(|stage| stage.sources.iter().filter_map(numbered).collect()).collect();
 
     let (mut order, mut placed) = (Vec::new(), vec![false; job.stages.len()]);
     for root in 0..job.stages.len() {

@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::{Catalogue, Source};
 use tutti_formats::delimited::{Dialect, Header, LineEnd, Preamble, read_preamble, stated_delimiter};
-use tutti_record::{Column, ColumnSet, ColumnType, Error, ErrorKind, Result, Rules, Schema, Text, Type};
+use tutti_record::{Column, ColumnSet, Error, ErrorKind, Result, Rules, Schema, Text, Type};
 
-pub use reader::{unclosed_quote, whole_records};
+pub use reader::{set_aside, unclosed_quote, whole_records};
 
-use crate::dialect::{check_flat, dialect, yes};
+use crate::dialect::{dialect, flat_columns, yes};
 use crate::{Composer, Context, Input, MAIN, Operator, REJECTS, Shape, Stage, Step, Stream};
 
 /// Reads delimited UTF-8 text. All partitions read one file at once, and the rows keep its order.
@@ -44,7 +44,7 @@ pub struct ReadFile {
 /// A record may be this long, quoted line breaks included.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
 /// What a pipe is taken to hold when sizes are compared.
-const UNKNOWN_BYTES: u64 = 1 << 40;
+pub const UNKNOWN_BYTES: u64 = 1 << 40;
 
 impl Stage for ReadFile {
     fn inputs(&self) -> Vec<&Input> {
@@ -108,13 +108,7 @@ impl ReadFile {
             let error = self.path.error("without a header, the columns must be declared").help("add `columns:`");
             return if self.header { Ok(None) } else { Err(error) };
         };
-        if columns.is_empty() {
-            return Err(self.path.error("`columns` is empty").help("add `name: type` entries, or remove the key"));
-        }
-        let schema =
-            columns.iter().map(|(name, ty)| Ok(ColumnType::declared(ty)?.named(name))).collect::<Result<_>>()?;
-        check_flat(&schema, &self.path)?;
-        Ok(Some(schema))
+        flat_columns(columns, &self.path).map(Some)
     }
 
     fn columns_from(&self, header: Option<Header>, source: &Source, dialect: &Dialect) -> Result<Schema> {

@@ -285,22 +285,29 @@ impl Reader {
     fn reject(&self, source: &Source, rejects: &[Reject], lines: Vec<i64>, text: &[u8], out: &mut Out) -> Result<()> {
         if !self.keeps_rejects {
             source.check_unchanged()?;
-            let Reject { column, reason, advice, .. } = &rejects[0];
-            let column = column.as_ref().map(|column| format!(", column `{column}`")).unwrap_or_default();
-            return Err(Error::failed(format!("{}, line {}{column}: {reason}", source.name, lines[0]))
-                .help(format!("{advice}. To set bad records aside and go on, read this stage's `rejects` output")));
         }
-        let columns: Vec<ArrayRef> = vec![
-            Arc::new(StringArray::from_iter_values(rejects.iter().map(|_| &source.name))),
-            Arc::new(Int64Array::from(lines)),
-            Arc::new(rejects.iter().map(|reject| reject.column.as_ref()).collect::<StringArray>()),
-            Arc::new(StringArray::from_iter_values(rejects.iter().map(|reject| &reject.reason))),
-            Arc::new(BinaryArray::from_iter_values(rejects.iter().map(|reject| &text[reject.text.clone()]))),
-        ];
         out.tally.read += rejects.len() as u64;
-        out.rows(1, batch::new(&reject_schema(), columns, rejects.len())?);
+        out.rows(1, set_aside(&source.name, rejects, lines, text, self.keeps_rejects)?);
         Ok(())
     }
+}
+
+/// Some rejects as rows of the `rejects` output; or, unless that `is_read`, the first as an error.
+pub fn set_aside(name: &str, rejects: &[Reject], lines: Vec<i64>, text: &[u8], is_read: bool) -> Result<RecordBatch> {
+    if !is_read {
+        let Reject { column, reason, advice, .. } = &rejects[0];
+        let column = column.as_ref().map(|column| format!(", column `{column}`")).unwrap_or_default();
+        return Err(Error::failed(format!("{name}, line {}{column}: {reason}", lines[0]))
+            .help(format!("{advice}. To set bad records aside and go on, read this stage's `rejects` output")));
+    }
+    let columns: Vec<ArrayRef> = vec![
+        Arc::new(StringArray::from_iter_values(rejects.iter().map(|_| name))),
+        Arc::new(Int64Array::from(lines)),
+        Arc::new(rejects.iter().map(|reject| reject.column.as_ref()).collect::<StringArray>()),
+        Arc::new(StringArray::from_iter_values(rejects.iter().map(|reject| &reject.reason))),
+        Arc::new(BinaryArray::from_iter_values(rejects.iter().map(|reject| &text[reject.text.clone()]))),
+    ];
+    batch::new(&reject_schema(), columns, rejects.len())
 }
 
 /// The reject for `text`, a last record that does not end, with the line end that was added to it.

@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 use tutti_record::{Error, Text};
 
-use super::{Node, Value};
+use super::{MAX_JOB_BYTES, Node, Value};
 use crate::Parameter;
 
 /// Reads `node` as a `T`, with each `${name}` replaced by that parameter's value.
@@ -79,8 +79,17 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// `$${` stands for `${` itself. A value that is put in is never read again.
 fn substitute(text: &Text, parameters: &[Parameter]) -> tutti_record::Result<String> {
+    substitute_with(text, parameters, |_, parameter| Ok(parameter.value.clone()))
+}
+
+/// Replaces each `${name}` by what `spell` makes of the text so far and the parameter, which is never read again.
+/// `$${` stands for `${` itself.
+pub fn substitute_with(
+    text: &Text,
+    parameters: &[Parameter],
+    mut spell: impl FnMut(&str, &Parameter) -> tutti_record::Result<String>,
+) -> tutti_record::Result<String> {
     let (mut result, mut done) = (String::new(), 0);
     while let Some(start) = text[done..].find("${").map(|at| done + at) {
         if text[done..start].ends_with('$') {
@@ -97,7 +106,12 @@ fn substitute(text: &Text, parameters: &[Parameter]) -> tutti_record::Result<Str
             error.help.get_or_insert_with(|| "declare it under `parameters:`".into());
             error.at(text.place_of(start..end + 1))
         })?;
-        result.extend([&text[done..start], &parameter.value]);
+        result += &text[done..start];
+        let spelled = spell(&result, parameter).map_err(|error| error.at(text.place_of(start..end + 1)))?;
+        result += &spelled;
+        if result.len() > MAX_JOB_BYTES {
+            return Err(text.error(format!("with its parameters put in, this is over {} MiB", MAX_JOB_BYTES >> 20)));
+        }
         done = end + 1;
     }
     Ok(result + &text[done..])

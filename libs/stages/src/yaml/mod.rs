@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use tutti_record::{Error, Place, Result, Text};
 
-pub use de::read;
+pub use de::{read, substitute_with};
 pub use parse::{MAX_JOB_BYTES, parse};
 
 #[derive(Clone, Debug)]

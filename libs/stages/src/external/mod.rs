@@ -1,0 +1,151 @@
+//! The stages that run a shell command, and give it rows as delimited text, or take rows from it, or both.
+
+mod running;
+mod script;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tutti_connectors::Target;
+use tutti_formats::delimited::LineEnd;
+use tutti_record::{Result, Schema, Text};
+
+pub use script::script;
+
+use crate::dialect::{check_flat, dialect, flat_columns, yes};
+use crate::read_file::{UNKNOWN_BYTES, reject_schema};
+use crate::{Composer, Formula, Input, MAIN, Need, REJECTS, Shape, Stage, Stream, only};
+use running::RunCommand;
+
+/// Reads the delimited text that a command prints. See [Commands](commands.md). Its `rejects` are `read_file`'s.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExternalSource {
+    /// A shell command. It runs once, or with `per_partition` once for each partition.
+    command: Formula,
+    /// `name: type` entries. They are found by name in the header, or by position if there is none.
+    columns: IndexMap<Text, Text>,
+    /// Whether the first line names the columns.
+    #[serde(default = "yes")]
+    header: bool,
+    /// One character, or `tab`. By default a comma.
+    delimiter: Option<Text>,
+    /// One character, or `none`. By default a double quote.
+    quote: Option<Text>,
+    /// The unquoted text that means null. By default an empty field.
+    null_text: Option<Text>,
+}
+
+/// Gives rows to a command as delimited text. See [Commands](commands.md).
+///
+/// The command gets its rows as they come, so a failed run cannot be undone there. It must read them all.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExternalTarget {
+    input: Input,
+    /// A shell command. It runs once, or with `per_partition` once for each partition.
+    command: Formula,
+    /// Whether the first line names the columns.
+    #[serde(default = "yes")]
+    header: bool,
+    /// One character, or `tab`. By default a comma.
+    delimiter: Option<Text>,
+    /// One character, or `none`. By default a double quote.
+    quote: Option<Text>,
+    /// What null is written as. By default an empty field.
+    null_text: Option<Text>,
+}
+
+/// Passes rows through a command as delimited text. See [Commands](commands.md). Its `rejects` are `read_file`'s.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExternalFilter {
+    input: Input,
+    /// A shell command. It runs once, or with `per_partition` once for each partition.
+    command: Formula,
+    /// `name: type` entries for what the command prints. By default the input's columns.
+    columns: Option<IndexMap<Text, Text>>,
+    /// Whether the first line, in and out, names the columns.
+    #[serde(default)]
+    header: bool,
+    /// One character, or `tab`. By default a comma.
+    delimiter: Option<Text>,
+    /// One character, or `none`. By default a double quote.
+    quote: Option<Text>,
+    /// The unquoted text that means null. By default an empty field.
+    null_text: Option<Text>,
+}
+
+impl Stage for ExternalSource {
+    fn inputs(&self) -> Vec<&Input> {
+        Vec::new()
+    }
+
+    fn compose(&self, _: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
+        let dialect = dialect(&self.delimiter, &self.quote, &self.null_text, LineEnd::Lf)?;
+        let (script, printed) =
+            (script(&self.command, composer.parameters())?, flat_columns(&self.columns, &self.command.0)?);
+        run_once(composer);
+        let outputs = outputs(&printed, UNKNOWN_BYTES, composer);
+        composer.finish(
+            RunCommand { script, dialect, header: self.header, given: None, printed: Some(printed) },
+            Vec::new(),
+            outputs,
+        );
+        Ok(())
+    }
+}
+
+impl Stage for ExternalTarget {
+    fn inputs(&self) -> Vec<&Input> {
+        vec![&self.input]
+    }
+
+    fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
+        let dialect = dialect(&self.delimiter, &self.quote, &self.null_text, LineEnd::Lf)?;
+        let script = script(&self.command, composer.parameters())?;
+        composer.writes(Target::elsewhere(&script.name), &self.command.0)?;
+        run_once(composer);
+        let input = composer.arrange(only(inputs)?, Need::Rows)?;
+        check_flat(&input.schema, &self.command.0)?;
+        let step =
+            RunCommand { script, dialect, header: self.header, given: Some(input.schema.clone()), printed: None };
+        composer.finish(step, vec![input], Vec::new());
+        Ok(())
+    }
+}
+
+impl Stage for ExternalFilter {
+    fn inputs(&self) -> Vec<&Input> {
+        vec![&self.input]
+    }
+
+    fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
+        let dialect = dialect(&self.delimiter, &self.quote, &self.null_text, LineEnd::Lf)?;
+        let script = script(&self.command, composer.parameters())?;
+        // What a command prints may depend on the order of its lines.
+        let input =
+            composer.arrange(only(inputs)?, Need::InOrder { partition_by: Vec::new(), order_by: Vec::new() })?;
+        check_flat(&input.schema, &self.command.0)?;
+        let declared = self.columns.as_ref().map(|columns| flat_columns(columns, &self.command.0));
+        let printed = declared.unwrap_or(Ok(input.schema.clone()))?;
+        let (outputs, given) = (outputs(&printed, input.bytes, composer), Some(input.schema.clone()));
+        composer.finish(
+            RunCommand { script, dialect, header: self.header, given, printed: Some(printed) },
+            vec![input],
+            outputs,
+        );
+        Ok(())
+    }
+}
+
+fn run_once(composer: &mut dyn Composer) {
+    if !composer.per_partition() {
+        composer.run_sequentially("the command runs once");
+    }
+}
+
+fn outputs(printed: &Schema, bytes: u64, composer: &dyn Composer) -> Vec<(&'static str, Shape)> {
+    let shape = |schema| Shape { schema, ordered: !composer.per_partition(), bytes, ..Shape::default() };
+    vec![(MAIN, shape(printed.clone())), (REJECTS, shape(reject_schema()))]
+}

@@ -1,0 +1,131 @@
+//! One partition's command. Its output is read whenever its input is written, so neither pipe can block the other.
+
+use arrow_array::RecordBatch;
+use serde::{Deserialize, Serialize};
+use tutti_connectors::{Process, Script};
+use tutti_formats::delimited::{Dialect, Encoder, TextBuffer};
+use tutti_record::{ColumnSet, IoContext, Result, Schema};
+
+use crate::feed::Feed;
+use crate::read_file::set_aside;
+use crate::{Context, Operator, Out, Severity, Step, Want};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunCommand {
+    pub script: Script,
+    pub dialect: Dialect,
+    pub header: bool,
+    /// The columns of the command's input and of its output.
+    pub given: Option<Schema>,
+    pub printed: Option<Schema>,
+}
+
+#[typetag::serde]
+impl Step for RunCommand {
+    fn describe(&self) -> String {
+        format!("run {}{}", self.script.name, if self.printed.is_none() { ", immediately" } else { "" })
+    }
+
+    fn reads(&self, _: usize, _: &[Option<ColumnSet>]) -> ColumnSet {
+        self.given.as_ref().map(Schema::name_set).unwrap_or_default()
+    }
+
+    fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
+        let mut script = self.script.clone();
+        let place = [("TUTTI_PARTITION", context.partition), ("TUTTI_PARTITIONS", context.partitions)];
+        script.environment.extend(place.map(|(name, value)| (name.to_owned(), value.to_string())));
+        let encoder = self.given.clone().map(|columns| Encoder::new(self.dialect.clone(), columns));
+        let header = encoder.as_ref().filter(|_| self.header).map(Encoder::header).transpose()?;
+        Ok(Box::new(Running {
+            script,
+            process: None,
+            input_ended: encoder.is_none(),
+            encoder,
+            text: TextBuffer::default(),
+            unsent: header.unwrap_or_default(),
+            sent: 0,
+            feed: self.printed.as_ref().map(|columns| Feed::new(self.dialect.clone(), self.header, columns, columns)),
+            keeps_rejects: context.is_connected(1),
+            batch_rows: context.sizes.batch_rows,
+            is_busy: self.given.is_none(),
+        }))
+    }
+}
+
+struct Running {
+    script: Script,
+    /// Started at the first row, so that a run that fails before then has done nothing.
+    process: Option<Process>,
+    encoder: Option<Encoder>,
+    text: TextBuffer,
+    unsent: Vec<u8>,
+    sent: usize,
+    input_ended: bool,
+    feed: Option<Feed>,
+    keeps_rejects: bool,
+    batch_rows: usize,
+    is_busy: bool,
+}
+
+impl Operator for Running {
+    fn wants(&self) -> Want {
+        if self.is_busy { Want::Work } else { Want::Any }
+    }
+
+    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        self.text.clear();
+        self.encoder.as_mut().map_or(Ok(()), |encoder| encoder.encode(&batch, &mut self.text))?;
+        self.unsent.drain(..std::mem::take(&mut self.sent));
+        self.unsent.extend_from_slice(self.text.bytes());
+        out.tally.written += if self.feed.is_none() { batch.num_rows() as u64 } else { 0 };
+        self.is_busy = true;
+        Ok(())
+    }
+
+    fn end_block(&mut self, _: usize, _: &mut Out) -> Result<()> {
+        Ok(())
+    }
+
+    fn end_input(&mut self, _: usize, _: &mut Out) -> Result<()> {
+        (self.input_ended, self.is_busy) = (true, true);
+        Ok(())
+    }
+
+    fn work(&mut self, out: &mut Out) -> Result<()> {
+        const READ_BYTES: usize = 256 << 10;
+        let process = self.process.take().map_or_else(|| self.script.start(self.feed.is_some()), Ok)?;
+        let (process, output) = (self.process.insert(process), format!("the output of {}", self.script.name));
+        // A last line may be cut short because the command failed, which is then the thing to report.
+        if let Some(feed) = self.feed.as_mut().filter(|feed| !feed.has_ended() || process.has_succeeded())
+            && let Some(records) = feed.decode(self.batch_rows).map_err(|error| error.context(&output))?
+        {
+            out.tally.read +=
+                if self.encoder.is_none() { (records.batch.num_rows() + records.rejects.len()) as u64 } else { 0 };
+            out.rows(0, records.batch);
+            if !records.rejects.is_empty() {
+                out.rows(1, set_aside(&output, &records.rejects, records.lines, records.text, self.keeps_rejects)?);
+            }
+            return Ok(());
+        }
+
+        let unsent = &self.unsent[self.sent..];
+        if self.feed.is_none() && process.has_succeeded() {
+            process.check_read_all()?;
+        }
+        if unsent.is_empty() && !self.input_ended {
+            self.is_busy = false;
+            return Ok(());
+        }
+        if unsent.is_empty() {
+            process.end_input();
+            if process.has_succeeded() && self.feed.as_ref().is_none_or(Feed::has_ended) {
+                process.last_messages().into_iter().for_each(|line| out.log(Severity::Info, line));
+                (self.is_busy, self.process) = (false, None);
+                return Ok(());
+            }
+        }
+        self.sent += process.exchange(unsent)?;
+        let feed = self.feed.as_mut().filter(|feed| !feed.has_ended());
+        feed.map_or(Ok(()), |feed| feed.fill_from(process, READ_BYTES)).cannot(|| format!("read {output}"))
+    }
+}
