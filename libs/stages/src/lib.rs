@@ -4,16 +4,12 @@
 
 mod aggregator;
 mod changes;
-mod copy;
-pub mod data_set;
-mod dialect;
-mod dimension;
-pub mod feed;
 mod column_text;
 mod container;
 mod copy;
 pub mod data_set;
 mod dialect;
+mod dimension;
 mod external;
 mod feed;
 mod filter;

@@ -18,7 +18,6 @@ pub const STAGE_TYPES: &[StageType] = &[
     StageType::of::<crate::column_text::ColumnImport>("column_import"),
     StageType::of::<crate::packing::Compress>("compress"),
     StageType::of::<crate::container::Container>("container"),
-    StageType::of::<crate::copy::Copy>("copy"),
     StageType::of::<crate::packing::Decode>("decode"),
     StageType::of::<crate::packing::Encode>("encode"),
     StageType::of::<crate::packing::Expand>("expand"),
