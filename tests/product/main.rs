@@ -9,6 +9,7 @@ mod containers;
 mod data_sets;
 mod documentation;
 mod expressions;
+mod grouping;
 mod matching;
 mod processes;
 mod random_data;

@@ -122,6 +122,13 @@ pub struct Sizes {
     pub block_bytes: usize,
 }
 
+impl Sizes {
+    /// How many rows of that many bytes make a batch.
+    pub fn rows_of(self, row_bytes: usize) -> usize {
+        (self.batch_bytes / row_bytes.max(1)).clamp(1, self.batch_rows)
+    }
+}
+
 impl Default for Sizes {
     fn default() -> Self {
         Self { batch_rows: 4096, batch_bytes: 1 << 20, block_bytes: 2 << 20 }

@@ -61,6 +61,14 @@ pub fn distinct<'a>(names: impl IntoIterator<Item = &'a Text>) -> Result<()> {
     }
 }
 
+/// Fails if a new column's name is taken.
+pub fn unused(name: &Text, schema: &Schema) -> Result<()> {
+    match schema.get(name) {
+        Some(_) => Err(name.error(format!("there is already a column `{name}`")).help("choose another name")),
+        None => Ok(()),
+    }
+}
+
 /// Where a stage gets rows: `stage`, `stage.output`, or a mapping that also says how they travel.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(from = "Either<Text, Link>")]

@@ -1,29 +1,55 @@
-//! The Peek stage. Each partition sends its first rows to partition 0, which logs the earliest of them all.
+//! The Peek stage.
+//!
+//! To log the first rows, each partition sends its own to partition 0, which logs the earliest of them all. Any other
+//! choice of rows needs their numbers, so the stream passes through one node.
 
-use arrow_array::RecordBatch;
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, StringArray};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::text::format_value;
-use tutti_record::{ColumnSet, Result, Schema, Text};
+use tutti_record::{Column, ColumnSet, Result, Schema, Text, Type, batch};
 
+use crate::head::{Partitions, RowLimit, Window};
 use crate::{
-    Composer, Context, Input, MAIN, Need, Operator, Out, Severity, Stage, Step, Stream, Want, heard, only, wanted_and,
+    Composer, Context, Input, MAIN, Need, Operator, Out, Severity, Shape, Stage, Step, Stream, Want, heard, only,
+    wanted_and,
 };
 
-/// Logs the first rows of a stream, and passes every row on.
+/// The name of the output that takes the lines in place of the log.
+const LINES: &str = "lines";
+/// The most lines that a partition sends to another.
+const MAX_GATHERED_LINES: u64 = 10_000;
+/// Of one value, in the log.
+const MAX_LOGGED_CHARACTERS: usize = 200;
+
+/// Logs the first rows of a stream, and passes every row on. If a stage reads the `lines` output, the text goes there
+/// instead, in the column `line`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Peek {
     input: Input,
-    /// How many rows to log.
-    #[serde(default = "ten")]
-    rows: u16,
+    /// How many rows to show, or `all`. By default `10`.
+    #[serde(default)]
+    rows: RowLimit,
+    /// How many rows to pass over first.
+    #[serde(default)]
+    skip: u64,
+    /// After those, shows the first of every this many rows. By default `1`.
+    every: Option<u64>,
     /// The columns to show. Left out, all of them.
     columns: Option<Vec<Text>>,
+    /// Whether each value follows its column's name. By default `true`.
+    names: Option<bool>,
+    /// What goes between values. By default a blank.
+    delimiter: Option<Text>,
+    /// With `per_partition`, the partitions whose rows are shown, from 0. Left out, all of them.
+    partitions: Option<Vec<usize>>,
 }
 
-fn ten() -> u16 {
-    10
+fn line_schema() -> Schema {
+    vec![Column::new("line", Type::STRING)].into()
 }
 
 impl Stage for Peek {
@@ -36,46 +62,62 @@ impl Stage for Peek {
     }
 
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
-        let input = composer.arrange(only(inputs)?, Need::Rows)?;
+        let (input, window) = (only(inputs)?, Window::new(self.skip, self.every, self.rows)?);
         let shown = match &self.columns {
             Some(names) => names.iter().map(|name| input.schema.find(name).cloned()).collect::<Result<_>>()?,
             None => input.schema.clone(),
         };
-        let (step, output) =
-            (Show { rows: self.rows.into(), shown, per_partition: composer.per_partition() }, input.shape.clone());
-        composer.finish(step, vec![input], vec![(MAIN, output)]);
+        let is_few =
+            window.skip == 0 && window.every == 1 && window.rows.is_some_and(|rows| rows <= MAX_GATHERED_LINES);
+        let gathers = is_few && !composer.per_partition() && !composer.is_connected(LINES);
+        let input = composer
+            .arrange(input, if gathers || composer.per_partition() { Need::Rows } else { Need::IN_SEQUENCE })?;
+        let step = Show {
+            window,
+            shown,
+            names: self.names.unwrap_or(true),
+            delimiter: self.delimiter.as_deref().unwrap_or(" ").to_owned(),
+            partitions: Partitions::new(&self.partitions, composer)?,
+            gathers,
+        };
+        let outputs =
+            vec![(MAIN, input.shape.clone()), (LINES, Shape { bytes: 0, ..input.derived(line_schema(), |_| None) })];
+        composer.finish(step, vec![input], outputs);
         Ok(())
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Show {
-    rows: usize,
+    window: Window,
     shown: Schema,
-    per_partition: bool,
+    names: bool,
+    delimiter: String,
+    partitions: Partitions,
+    /// Whether partition 0 chooses among the first lines of all.
+    gathers: bool,
 }
 
 #[typetag::serde]
 impl Step for Show {
     fn describe(&self) -> String {
-        format!("peek at {} rows", self.rows)
+        format!("peek at {}", self.window.describe())
     }
 
     fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        wanted_and(wanted, self.shown.names())
+        wanted_and(&wanted[..1], self.shown.names())
     }
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
-        let (partition, partitions) = (context.partition, context.partitions);
-        let (logger, unheard) =
-            if self.per_partition { (partition, 1) } else { (0, if partition == 0 { partitions } else { 0 }) };
         Ok(Box::new(Peeker {
             indexes: context.inputs[0].indexes_of(self.shown.names())?,
             plan: self.clone(),
-            block: (0, partition),
-            own: Some(Vec::new()),
-            logger,
-            unheard,
+            next: 0,
+            end: if self.partitions.include(context) { self.window.end().unwrap_or(u64::MAX) } else { 0 },
+            lines: context.is_connected(1).then(line_schema),
+            block: (0, context.partition),
+            own: self.gathers.then(Vec::new),
+            unheard: if self.gathers && context.partition == 0 { context.partitions } else { 0 },
             gathered: Vec::new(),
             ended: false,
         }))
@@ -88,18 +130,34 @@ type Line = ((u64, usize), String);
 struct Peeker {
     plan: Show,
     indexes: Vec<usize>,
+    /// The number of the next row, and one from which none is shown.
+    next: u64,
+    end: u64,
+    /// The schema of the `lines` output, if it is read.
+    lines: Option<Schema>,
     block: (u64, usize),
-    /// `None` once sent.
+    /// The lines for partition 0, until they are sent.
     own: Option<Vec<Line>>,
-    logger: usize,
     unheard: usize,
     gathered: Vec<Line>,
     ended: bool,
 }
 
 impl Peeker {
+    fn line(&self, batch: &RecordBatch, row: usize) -> Result<String> {
+        let mut cells = Vec::new();
+        for (column, &index) in self.plan.shown.iter().zip(&self.indexes) {
+            let mut value = format_value(batch.column(index), &column.ty, row)?.unwrap_or("NULL".into());
+            if let Some((cut, _)) = value.char_indices().nth(MAX_LOGGED_CHARACTERS).filter(|_| self.lines.is_none()) {
+                value.replace_range(cut.., "...");
+            }
+            cells.push(if self.plan.names { format!("{}:{value}", column.name) } else { value });
+        }
+        Ok(cells.join(&self.plan.delimiter))
+    }
+
     fn send(&mut self, out: &mut Out) -> Result<()> {
-        self.own.take().map_or(Ok(()), |lines| out.tell(self.logger, &lines))
+        self.own.take().map_or(Ok(()), |lines| out.tell(0, &lines))
     }
 }
 
@@ -108,26 +166,20 @@ impl Operator for Peeker {
         if self.ended && self.unheard > 0 { Want::Peers } else { Want::Any }
     }
 
-    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
-        const SHOWN_CHARACTERS: usize = 200;
-        if let Some(lines) = &mut self.own {
-            for row in 0..batch.num_rows().min(self.plan.rows - lines.len()) {
-                let mut cells = Vec::new();
-                for (column, &index) in self.plan.shown.iter().zip(&self.indexes) {
-                    let mut value = format_value(batch.column(index), &column.ty, row)?.unwrap_or("NULL".into());
-                    if let Some((cut, _)) = value.char_indices().nth(SHOWN_CHARACTERS) {
-                        value.replace_range(cut.., "...");
-                    }
-                    cells.push(format!("{}:{value}", column.name));
-                }
-                lines.push((self.block, cells.join(" ")));
+    fn push(&mut self, _: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
+        let chosen =
+            (0..rows.num_rows()).zip(self.next..self.end).filter(|&(_, number)| self.plan.window.holds(number));
+        let lines = chosen.map(|(row, _)| self.line(&rows, row)).collect::<Result<Vec<_>>>()?;
+        self.next += rows.num_rows() as u64;
+        match (&mut self.own, &self.lines) {
+            (Some(own), _) => own.extend(lines.into_iter().map(|line| (self.block, line))),
+            (None, Some(schema)) => {
+                out.rows(1, batch::new(schema, vec![Arc::new(StringArray::from_iter_values(&lines))], lines.len())?)
             }
-            if lines.len() == self.plan.rows {
-                self.send(out)?;
-            }
+            (None, None) => lines.into_iter().for_each(|line| out.log(Severity::Info, line)),
         }
-        out.rows(0, batch);
-        Ok(())
+        out.rows(0, rows);
+        if self.next >= self.end { self.send(out) } else { Ok(()) }
     }
 
     fn end_block(&mut self, _: usize, out: &mut Out) -> Result<()> {
@@ -147,7 +199,7 @@ impl Operator for Peeker {
         self.unheard -= 1;
         if self.unheard == 0 {
             self.gathered.sort_by_key(|(block, _)| *block);
-            self.gathered.drain(..).take(self.plan.rows).for_each(|(_, line)| out.log(Severity::Info, line));
+            self.gathered.drain(..).take(self.end as usize).for_each(|(_, line)| out.log(Severity::Info, line));
         }
         Ok(())
     }

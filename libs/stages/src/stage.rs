@@ -29,6 +29,20 @@ pub trait Stage {
     fn may_go_unread(&self) -> bool {
         false
     }
+
+    fn use_of_order(&self) -> UseOfOrder {
+        UseOfOrder::Observes
+    }
+}
+
+/// What the order of its input means to a stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UseOfOrder {
+    /// It may show in the stage's result.
+    Observes,
+    Ignores,
+    /// The stage honours [`Shape::postponed_sort`], so a Sort that only it reads need not run.
+    TakesOverSort,
 }
 
 /// Everything that a player needs to start an operator. It travels as JSON.
@@ -82,6 +96,8 @@ pub struct Shape {
     /// If the stream was sorted within groups, how many of the first sort keys make the groups. Unlike
     /// `partitioned_by`, this never depends on the number of nodes.
     pub group_keys: usize,
+    /// The rows are to be taken as if they had been sorted by these keys.
+    pub postponed_sort: Vec<SortKey>,
     /// A rough size of the source data behind it. It guides choices that do not change the rows.
     pub bytes: u64,
 }
@@ -107,6 +123,19 @@ impl Shape {
         self.partitioned_by.as_ref().is_some_and(|keyed| keyed.keys.iter().all(is_key))
     }
 
+    /// Whether each group of an unordered stream is in one partition and sorted there. A merge then gives one order.
+    pub fn is_sorted_in_groups(&self) -> bool {
+        let exact = self.sorted_by.iter().filter(|key| !key.collation.ignore_case);
+        !self.ordered
+            && (1..=self.sorted_by.len()).contains(&self.group_keys)
+            && self.is_grouped_by(&exact.filter_map(|key| self.schema.get(&key.column).cloned()).collect::<Vec<_>>())
+    }
+
+    /// Whether there is an order to keep, which is the same on any number of nodes.
+    pub fn has_order(&self) -> bool {
+        self.ordered || self.is_sorted_in_groups()
+    }
+
     /// The shape of rows that are made from these, in place and in order. `carried` gives the new name of a column
     /// whose values pass unchanged.
     pub fn derived(&self, schema: Schema, carried: impl Fn(&str) -> Option<String>) -> Self {
@@ -115,7 +144,7 @@ impl Shape {
             Some(Keyed { method: keyed.method, keys: keys.collect::<Option<_>>()? })
         });
         let sorted_by = self.sorted_by.iter().map_while(|key| Some(SortKey { column: carried(&key.column)?, ..*key }));
-        Self { schema, partitioned_by, sorted_by: sorted_by.collect(), ..*self }
+        Self { schema, partitioned_by, sorted_by: sorted_by.collect(), postponed_sort: Vec::new(), ..*self }
     }
 }
 
@@ -134,6 +163,11 @@ pub enum Need {
     /// in `order_by` order with ties in source order. With no `partition_by`, the stage runs on one node.
     /// The order is the same on any number of nodes, even for a stream that had none.
     InOrder { partition_by: Vec<Column>, order_by: Vec<SortKey> },
+}
+
+impl Need {
+    /// The whole stream on one node, in its own order.
+    pub const IN_SEQUENCE: Self = Self::InOrder { partition_by: Vec::new(), order_by: Vec::new() };
 }
 
 /// The planner, as one stage sees it.
@@ -165,6 +199,13 @@ pub trait Composer {
     fn pair(&mut self, streams: [Stream; 2], keys: [&[Column]; 2]) -> Result<[Stream; 2]>;
     /// Whether the job itself says how `stream` is partitioned.
     fn is_partitioned_by_hand(&self, stream: &Stream) -> bool;
+
+    /// Whether `Need::Rows` would leave every row of `stream` in its partition.
+    fn stays_in_place(&self, stream: &Stream) -> bool;
+    /// Adds the [`POSITION`](crate::sort::POSITION) column to a stream that is not arranged yet, where it is.
+    fn note_positions(&mut self, stream: Stream) -> Stream;
+    /// What the order of the plain output means to each stage that reads it.
+    fn uses_of_order(&self) -> Vec<UseOfOrder>;
 
     /// Adds a step on arranged inputs, and returns its outputs.
     fn add(&mut self, step: Box<dyn Step>, inputs: Vec<Stream>, outputs: Vec<Shape>) -> Vec<Stream>;

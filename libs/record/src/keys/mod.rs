@@ -2,6 +2,7 @@
 //!
 //! Everywhere, `-0.0` equals `0.0` and all NaNs are one value, which sorts last.
 
+mod collation;
 mod hash;
 mod order;
 mod table;
@@ -14,6 +15,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_cast::CastOptions;
 use arrow_schema::DataType;
 
+pub use collation::{Collation, TO_EBCDIC};
 pub use hash::{hash_rows, partition_of};
 pub use order::{KeyEncoder, SortKey};
 pub use table::KeyTable;

@@ -3,7 +3,7 @@
 use tutti_connectors::data_set::Placement;
 use tutti_connectors::{Catalogue, DataSet, Source, Target};
 use tutti_record::{Column, Error, Result, Rules, Text};
-use tutti_stages::{Composer, Need, Parameter, REJECTS, Shape, Step, Stream};
+use tutti_stages::{Composer, Need, Parameter, REJECTS, Shape, Step, Stream, UseOfOrder};
 
 use super::route::{Request, Spread};
 use super::{Draft, DraftStep, PlannedTarget, Published, Settings};
@@ -196,6 +196,27 @@ impl Composer for StageComposer<'_> {
 
     fn is_partitioned_by_hand(&self, stream: &Stream) -> bool {
         self.flows[stream.handle].request.is_some()
+    }
+
+    fn stays_in_place(&self, stream: &Stream) -> bool {
+        self.lines_up(stream) && !self.is_partitioned_by_hand(stream)
+    }
+
+    fn note_positions(&mut self, stream: Stream) -> Stream {
+        self.number_rows(stream)
+    }
+
+    fn uses_of_order(&self) -> Vec<UseOfOrder> {
+        let mut uses = Vec::new();
+        for reader in &self.around.job.stages {
+            for (link, source) in reader.options.inputs().into_iter().map(|input| &input.0).zip(&reader.sources) {
+                if super::split_name(source) == (self.stage_name(), tutti_stages::MAIN) {
+                    let is_planned = link.partition.is_none() && link.collect.is_none() && !reader.common.per_partition;
+                    uses.push(if is_planned { reader.options.use_of_order() } else { UseOfOrder::Observes });
+                }
+            }
+        }
+        uses
     }
 
     fn add(&mut self, step: Box<dyn Step>, inputs: Vec<Stream>, outputs: Vec<Shape>) -> Vec<Stream> {

@@ -5,11 +5,11 @@
 
 use tutti_record::keys::SortKey;
 use tutti_record::{Column, Result};
-use tutti_stages::sort::{NumberRows, SortRows, Ties};
+use tutti_stages::sort::{NumberRows, POSITION, SortRows, Ties};
 use tutti_stages::{Composer, Keyed, KeyedMethod, Shape, Stream};
 
 use super::composer::{Flow, StageComposer};
-use super::route::{Spread, columns_of, is_sorted_in_groups, listed};
+use super::route::{Spread, columns_of, listed};
 use crate::Partition;
 
 impl StageComposer<'_> {
@@ -19,7 +19,7 @@ impl StageComposer<'_> {
         if in_order && is_collected {
             return self.put_in_order(stream, &[], Vec::new());
         }
-        if in_order && !stream.ordered && !is_sorted_in_groups(&stream) && !self.per_partition() {
+        if in_order && !stream.has_order() && !self.per_partition() {
             let request = self.flows[stream.handle].request.take();
             stream = self.sort(stream, &[], Vec::new())?;
             self.because("which of a repeated key's rows comes first must not depend on timing".into());
@@ -38,7 +38,7 @@ impl StageComposer<'_> {
             return self.sort(stream, partition_by, order_by);
         }
         let asks = self.is_partitioned_by_hand(&stream);
-        let has_order = (stream.ordered || is_sorted_in_groups(&stream)) && stream.sorted_by.starts_with(&order_by);
+        let has_order = stream.has_order() && stream.sorted_by.starts_with(&order_by);
         if asks || !has_order {
             if asks {
                 self.run_sequentially("it looks at neighbouring rows");
@@ -80,7 +80,7 @@ impl StageComposer<'_> {
         if keeps_order || self.per_partition() {
             let stays = keeps_order && request.is_none();
             arranged = self.route(stream, if stays { &Spread::Anywhere } else { &spread })?;
-            if !arranged.ordered && !is_sorted_in_groups(&arranged) && !self.per_partition() {
+            if !arranged.has_order() && !self.per_partition() {
                 ties = Ties::Contents;
             }
         } else if source.ordered {
@@ -89,11 +89,16 @@ impl StageComposer<'_> {
         } else {
             arranged = self.route(stream, &spread)?;
             // Rows that tie on the earlier sort's keys all come from one partition, so they arrive in order.
-            if is_sorted_in_groups(&source) {
+            if source.is_sorted_in_groups() {
                 sort_keys.extend(source.sorted_by.clone())
             } else {
                 ties = Ties::Contents
             }
+        }
+
+        // No two rows have one position.
+        if keys.iter().any(|key| key.column == POSITION) {
+            ties = Ties::Arrival;
         }
 
         let partitioned_by = match partition_by {
@@ -119,7 +124,7 @@ impl StageComposer<'_> {
     }
 
     /// Adds source positions where the stream is, before it moves.
-    fn number_rows(&mut self, stream: Stream) -> Stream {
+    pub fn number_rows(&mut self, stream: Stream) -> Stream {
         let (request, upstream) = (self.flows[stream.handle].request.clone(), self.nodes_of(&stream).to_vec());
         let (own, sequential) = (std::mem::replace(&mut self.nodes, upstream), self.sequential.take());
         let shape = Shape { schema: NumberRows::output(&stream.schema), ordered: false, ..stream.shape.clone() };

@@ -37,6 +37,9 @@ impl Request {
         if keyed == keys.is_empty() {
             return Err(at.error("`keys` goes with `hash`, `modulus`, `range` and `sort_merge`, and with nothing else"));
         }
+        if link.partition == Some(Partitioner::Hash) && keys.iter().any(|key| key.collation.ignore_case) {
+            return Err(at.error("`hash` cannot ignore case").help("leave the choice to the planner"));
+        }
         let columns = columns_of(&keys, schema);
         let partition = match (link.partition, &columns[..]) {
             (None, _) => None,
@@ -67,13 +70,6 @@ pub(super) fn columns_of(keys: &[SortKey], schema: &Schema) -> Vec<Column> {
 
 pub(super) fn listed(keys: &[Column]) -> String {
     keys.iter().map(|key| key.name.as_str()).collect::<Vec<_>>().join(", ")
-}
-
-/// Whether each group of an unordered stream is in one partition and sorted there. A merge then gives one order.
-pub(super) fn is_sorted_in_groups(shape: &Shape) -> bool {
-    !shape.ordered
-        && (1..=shape.sorted_by.len()).contains(&shape.group_keys)
-        && shape.is_grouped_by(&columns_of(&shape.sorted_by, &shape.schema))
 }
 
 /// The shape of rows that `partition` has dealt and that are taken as they come.
@@ -112,7 +108,7 @@ impl StageComposer<'_> {
                 route(Partition::Blocks, Collect::Blocks, "the number of partitions changes, and the order is kept"),
                 shape,
             )
-        } else if let Some(keyed) = stream.partitioned_by.as_ref().filter(|_| is_sorted_in_groups(stream)) {
+        } else if let Some(keyed) = stream.partitioned_by.as_ref().filter(|_| stream.is_sorted_in_groups()) {
             let (partition, collect) =
                 (Partition::Hash(keyed.keys.clone()), Collect::SortMerge(stream.sorted_by.clone()));
             let shape = Shape { sorted_by: stream.sorted_by.clone(), ..scattered(stream, &partition) };
@@ -150,7 +146,7 @@ impl StageComposer<'_> {
             Spread::Entire => {
                 let collect = match stream.ordered {
                     true => Collect::Blocks,
-                    false if is_sorted_in_groups(stream) => Collect::SortMerge(stream.sorted_by.clone()),
+                    false if stream.is_sorted_in_groups() => Collect::SortMerge(stream.sorted_by.clone()),
                     false => Collect::Any,
                 };
                 let route = Route { partition: Partition::Entire, collect, ordered: stream.ordered };

@@ -3,8 +3,52 @@
 //! The sum is an integer count of the least float, 2^-1074, held as base-2^32 digits. Only the digits that the terms
 //! have touched are stored, which for real data is a handful.
 
+use num_bigint::BigInt;
+
+/// The least float is 2 to the minus this.
+pub const LEAST_EXPONENT: usize = 1074;
 const DIGIT_BITS: usize = 32;
 const FRACTION_BITS: usize = 52;
+
+#[derive(Clone, Copy)]
+pub enum Term {
+    /// `mantissa << position` units.
+    Finite {
+        mantissa: i128,
+        position: usize,
+    },
+    NotFinite,
+}
+
+impl Term {
+    #[inline(always)]
+    pub fn of(float: f64) -> Self {
+        let (exponent, fraction) =
+            ((float.to_bits() >> FRACTION_BITS) as usize & 0x7FF, float.to_bits() & ((1 << FRACTION_BITS) - 1));
+        let (position, size) = match exponent {
+            0x7FF => return Self::NotFinite,
+            0 => (0, i128::from(fraction)),
+            _ => (exponent - 1, i128::from(fraction | 1 << FRACTION_BITS)),
+        };
+        Self::Finite { mantissa: if float < 0.0 { -size } else { size }, position }
+    }
+
+    pub fn integer(mantissa: i128) -> Self {
+        Self::Finite { mantissa, position: 0 }
+    }
+
+    pub fn is_negative(self) -> bool {
+        matches!(self, Self::Finite { mantissa: ..0, .. })
+    }
+}
+
+/// `None` if that is not finite.
+pub fn times_power_of_two(value: f64, exponent: i64) -> Option<f64> {
+    // Two exact steps, because the whole factor may lie outside the range of floats.
+    let exponent = exponent.clamp(-2044, 2046);
+    let power_of_two = |exponent: i64| f64::from_bits(((exponent + 1023) as u64) << FRACTION_BITS);
+    Some(value * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2)).filter(|value| value.is_finite())
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct FloatSum {
@@ -19,20 +63,47 @@ pub struct FloatSum {
 impl FloatSum {
     #[inline]
     pub fn add(&mut self, term: f64) {
-        if !term.is_finite() {
-            self.non_finite += term;
-        } else if term != 0.0 {
-            let (exponent, fraction) =
-                ((term.to_bits() >> FRACTION_BITS) as usize & 0x7FF, term.to_bits() & ((1 << FRACTION_BITS) - 1));
-            let (position, mantissa) =
-                if exponent == 0 { (0, fraction) } else { (exponent - 1, fraction | 1 << FRACTION_BITS) };
-            let shifted = i128::from(mantissa) << (position % DIGIT_BITS);
-            let signed = if term < 0.0 { -shifted } else { shifted };
-            let digits = self.digits_at(position / DIGIT_BITS, 3);
-            digits[0] += signed & 0xFFFF_FFFF;
-            digits[1] += (signed >> DIGIT_BITS) & 0xFFFF_FFFF;
-            digits[2] += signed >> (2 * DIGIT_BITS);
+        match Term::of(term) {
+            Term::Finite { mantissa, position } => self.add_word(mantissa, position),
+            Term::NotFinite => self.non_finite += term,
         }
+    }
+
+    /// Adds `word << position` units. The word has at most 64 bits and a sign.
+    #[inline(always)]
+    fn add_word(&mut self, word: i128, position: usize) {
+        if word != 0 {
+            let shifted = word << (position % DIGIT_BITS);
+            let digits = self.digits_at(position / DIGIT_BITS, 3);
+            digits[0] += shifted & 0xFFFF_FFFF;
+            digits[1] += (shifted >> DIGIT_BITS) & 0xFFFF_FFFF;
+            digits[2] += shifted >> (2 * DIGIT_BITS);
+        }
+    }
+
+    /// Adds the product of up to three terms, in the product of their units. Only `to_integer` can then read the sum.
+    pub fn add_product(&mut self, factors: &[Term]) {
+        let (mut mantissas, mut shift) = ([1; 3], 0);
+        for (factor, own) in factors.iter().zip(&mut mantissas) {
+            let &Term::Finite { mantissa, position } = factor else { return self.non_finite = f64::NAN };
+            (*own, shift) = (mantissa, shift + position);
+        }
+        if let Some(product) = mantissas.into_iter().try_fold(1, i128::checked_mul) {
+            let (sign, size) = (product.signum(), product.unsigned_abs());
+            self.add_word(sign * i128::from(size as u64), shift);
+            return self.add_word(sign * (size >> 64) as i128, shift + 64);
+        }
+        let (product, sign) =
+            (mantissas.into_iter().product::<BigInt>(), mantissas.map(i128::signum).iter().product::<i128>());
+        for (number, word) in product.iter_u64_digits().enumerate() {
+            self.add_word(sign * i128::from(word), shift + 64 * number);
+        }
+    }
+
+    /// The number of units; `None` if a term was not finite.
+    pub fn to_integer(&self) -> Option<BigInt> {
+        let digits = self.digits.iter().rev().fold(BigInt::ZERO, |sum, &digit| (sum << DIGIT_BITS) + digit);
+        (self.non_finite == 0.0).then(|| digits << (self.first * DIGIT_BITS))
     }
 
     #[inline]
@@ -77,11 +148,7 @@ impl FloatSum {
         let low = top.saturating_sub(2);
         let leading = digits[low..=top].iter().rev().fold(0, |bits, &digit| bits << DIGIT_BITS | u128::from(digit));
         let rounded = (leading | u128::from(digits[..low].iter().any(|&digit| digit != 0))) as f64;
-        // Two exact steps, because the whole factor may lie outside the range of floats.
-        let exponent = ((self.first + low) * DIGIT_BITS) as i64 - 1074;
-        let power_of_two = |exponent: i64| f64::from_bits(((exponent + 1023) as u64) << FRACTION_BITS);
-        Some(sign * rounded * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2))
-            .filter(|sum| sum.is_finite())
+        times_power_of_two(sign * rounded, ((self.first + low) * DIGIT_BITS) as i64 - LEAST_EXPONENT as i64)
     }
 
     /// The plain digits of `sign` times the sum, or `None` if that is negative.

@@ -1,29 +1,103 @@
-//! The operator of an aggregation: a table of groups, emptied at the end of input, or whenever it is full if a later
-//! step merges what it emits.
+//! The step of an aggregation, and its table of groups.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, NullArray, RecordBatch, UInt32Array};
+use serde::{Deserialize, Serialize};
 use tutti_record::batch::{self, Coalescer};
 use tutti_record::keys::{KeyTable, canonical};
-use tutti_record::{Budget, Result, Schema};
+use tutti_record::{Column, ColumnSet, Result, Schema};
 
-use super::Aggregate;
-use super::states::{Accumulator, finish};
-use crate::{Context, Operator, Out, Want};
+use super::outcome::Outcome;
+use super::states::{Accumulator, State};
+use crate::reducer::{Groups, Reducer};
+use crate::{Context, Operator, Out, Step};
 
-/// A table of partial results larger than this would leave the cache, and evidently saves little.
-const MAX_PARTIAL_BYTES: usize = 16 << 20;
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Aggregate {
+    pub keys: Vec<Column>,
+    pub states: Vec<State>,
+    pub takes: Takes,
+    pub gives: Gives,
+}
 
-pub struct Grouper {
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Takes {
+    Rows,
+    States,
+    /// The states of each distinct value in each group.
+    StatesByValue,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Gives {
+    /// Any number for each group.
+    PartialStates,
+    States,
+    Results(Vec<Outcome>),
+}
+
+impl Aggregate {
+    fn state_column(&self, number: usize) -> Column {
+        Column::new(&format!(" state {number}"), self.states[number].ty()).nullable(true)
+    }
+
+    fn state_schema(&self) -> Schema {
+        self.keys.iter().cloned().chain((0..self.states.len()).map(|number| self.state_column(number))).collect()
+    }
+
+    pub fn output(&self) -> Schema {
+        match &self.gives {
+            Gives::Results(results) => {
+                self.keys.iter().chain(results.iter().map(|result| &result.column)).cloned().collect()
+            }
+            _ => self.state_schema(),
+        }
+    }
+
+    fn is_merged(&self, state: &State) -> bool {
+        self.takes == Takes::States || (self.takes == Takes::StatesByValue && !matches!(state, State::Distinct(_)))
+    }
+
+    /// The input columns that feed a state.
+    fn sources(&self, number: usize) -> Vec<Column> {
+        let state = &self.states[number];
+        if self.is_merged(state) { vec![self.state_column(number)] } else { state.arguments() }
+    }
+}
+
+#[typetag::serde]
+impl Step for Aggregate {
+    fn describe(&self) -> String {
+        let keys: Vec<&str> = self.keys.iter().map(|key| key.name.trim_start()).collect();
+        let verb = if matches!(self.gives, Gives::PartialStates) { "partly aggregate" } else { "aggregate" };
+        if keys.is_empty() { format!("{verb} all rows") } else { format!("{verb} by {}", keys.join(", ")) }
+    }
+
+    fn reads(&self, _: usize, _: &[Option<ColumnSet>]) -> ColumnSet {
+        let sources = (0..self.states.len()).flat_map(|number| self.sources(number));
+        self.keys.iter().cloned().chain(sources).map(|column| column.name).collect()
+    }
+
+    fn holds_rows(&self) -> bool {
+        true
+    }
+
+    fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
+        let reducer = Reducer::new(Grouper::new(self.clone(), context)?, self.state_schema(), &self.keys, context);
+        Ok(Box::new(if matches!(self.gives, Gives::PartialStates) { reducer.partial() } else { reducer }))
+    }
+}
+
+struct Grouper {
     plan: Aggregate,
     key_schema: Schema,
-    key_indexes: Vec<usize>,
-    /// The input column of each state.
-    arguments: Vec<Option<usize>>,
+    state_schema: Schema,
     output: Schema,
-    budget: Budget,
+    key_indexes: Vec<usize>,
+    /// The input columns of each state.
+    sources: Vec<Vec<usize>>,
     table: KeyTable,
     accumulators: Vec<Box<dyn Accumulator>>,
     /// The keys of the groups, in their order: first the full batches, then the rest.
@@ -31,38 +105,38 @@ pub struct Grouper {
     new_keys: Coalescer,
     key_bytes: usize,
     /// While the table is being emptied, how many groups are out.
-    emitted: Option<usize>,
+    taken: usize,
 }
 
 impl Grouper {
-    pub fn new(plan: Aggregate, context: &Context) -> Result<Self> {
+    fn new(plan: Aggregate, context: &Context) -> Result<Self> {
         let (input, key_schema) = (&context.inputs[0], Schema::from(plan.keys.clone()));
-        let argument = |(number, state): (usize, &super::State)| match state.argument() {
-            _ if plan.merges => input.index_of(&Aggregate::state_name(number)).map(Some),
-            argument => argument.map(|column| input.index_of(&column.name)).transpose(),
-        };
-        let (output, memory) = match &plan.results {
-            Some(results) => (key_schema.with(results.iter().map(|result| result.column.clone())), context.memory),
-            None => (plan.state_schema(), context.memory.min(MAX_PARTIAL_BYTES)),
-        };
-        Ok(Self {
+        let sources = |number| input.indexes_of(plan.sources(number).iter().map(|column| &column.name));
+        let mut grouper = Self {
             key_indexes: input.indexes_of(key_schema.names())?,
-            arguments: plan.states.iter().enumerate().map(argument).collect::<Result<_>>()?,
-            output,
-            budget: Budget::new(memory),
+            sources: (0..plan.states.len()).map(sources).collect::<Result<_>>()?,
+            state_schema: plan.state_schema(),
+            output: plan.output(),
             table: KeyTable::new(&plan.keys),
-            accumulators: plan.states.iter().map(|state| state.accumulator()).collect::<Result<_>>()?,
+            accumulators: plan.states.iter().map(State::accumulator).collect::<Result<_>>()?,
             keys: VecDeque::new(),
             new_keys: Coalescer::new(&key_schema, context.sizes.batch_rows, context.sizes.batch_bytes),
             key_bytes: 0,
-            emitted: None,
+            taken: 0,
             key_schema,
             plan,
-        })
+        };
+        // The whole stream is a group even when it has no rows.
+        if grouper.plan.keys.is_empty() {
+            grouper.groups_of(&[], 1)?;
+        }
+        Ok(grouper)
     }
 
     /// The group of each row, making new groups as needed.
-    fn groups_of(&mut self, keys: Vec<ArrayRef>, rows: usize) -> Result<Vec<u32>> {
+    fn groups_of(&mut self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
+        let keys = keys.iter().zip(&self.plan.keys).map(|(values, key)| canonical(values, &key.ty));
+        let keys = keys.collect::<Result<Vec<_>>>()?;
         let (mut next, groups) = (self.table.len() as u32, self.table.insert(&keys, rows)?);
         if self.table.len() as u32 > next {
             let firsts = (0..).zip(&groups).filter(|&(_, &group)| group == next && (next += 1, true).1);
@@ -74,68 +148,62 @@ impl Grouper {
         }
         Ok(groups)
     }
-
-    fn start_emitting(&mut self) -> Result<()> {
-        self.keys.extend(self.new_keys.flush()?);
-        self.emitted = Some(0);
-        Ok(())
-    }
 }
 
-impl Operator for Grouper {
-    fn wants(&self) -> Want {
-        if self.emitted.is_some() { Want::Work } else { Want::Any }
-    }
-
-    fn push(&mut self, _: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
-        let keys =
-            self.key_indexes.iter().zip(&self.plan.keys).map(|(&index, key)| canonical(batch.column(index), &key.ty));
-        let groups = self.groups_of(keys.collect::<Result<_>>()?, batch.num_rows())?;
-        let no_column: ArrayRef = Arc::new(NullArray::new(batch.num_rows()));
-        for (accumulator, argument) in self.accumulators.iter_mut().zip(&self.arguments) {
-            let values = argument.map_or(&no_column, |index| batch.column(index));
-            if self.plan.merges { accumulator.merge(&groups, values)? } else { accumulator.add(&groups, values)? }
+impl Groups for Grouper {
+    fn add(&mut self, rows: &RecordBatch) -> Result<()> {
+        let groups = self.groups_of(&batch::columns(rows, &self.key_indexes), rows.num_rows())?;
+        let no_column: [ArrayRef; 1] = [Arc::new(NullArray::new(rows.num_rows()))];
+        for ((accumulator, sources), state) in self.accumulators.iter_mut().zip(&self.sources).zip(&self.plan.states) {
+            match &batch::columns(rows, sources)[..] {
+                [] => accumulator.add(&groups, &no_column)?,
+                [states] if self.plan.is_merged(state) => accumulator.merge(&groups, states)?,
+                arguments => accumulator.add(&groups, arguments)?,
+            }
         }
-        let states: usize = self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum();
-        self.budget.release_all();
-        match self.budget.reserve(self.table.allocated_bytes() + self.key_bytes + states, "the table of groups") {
-            Err(_) if self.plan.results.is_none() => self.start_emitting(),
-            reserved => reserved,
-        }
-    }
-
-    fn end_input(&mut self, _: usize, _: &mut Out) -> Result<()> {
-        // The whole stream is a group even when it has no rows.
-        if self.plan.keys.is_empty() {
-            self.groups_of(Vec::new(), 1)?;
-        }
-        self.start_emitting()
-    }
-
-    fn work(&mut self, out: &mut Out) -> Result<()> {
-        let (Some(first), Some(keys)) = (self.emitted, self.keys.pop_front()) else {
-            self.table = KeyTable::new(&self.plan.keys);
-            self.accumulators = self.plan.states.iter().map(|state| state.accumulator()).collect::<Result<_>>()?;
-            (self.key_bytes, self.emitted) = (0, None);
-            return Ok(());
-        };
-        let groups = first..first + keys.num_rows();
-        let states = self
-            .accumulators
-            .iter()
-            .map(|accumulator| accumulator.states(groups.clone()))
-            .collect::<Result<Vec<_>>>()?;
-        let mut columns = keys.columns().to_vec();
-        for result in self.plan.results.iter().flatten() {
-            let counts = result.divisor.map(|divisor| &states[divisor]);
-            let values = finish(&self.plan.states[result.state], &states[result.state], counts, &result.column.ty);
-            columns.push(values.map_err(|error| error.context(format!("column `{}`", result.column.name)))?);
-        }
-        if self.plan.results.is_none() {
-            columns.extend(states);
-        }
-        self.emitted = Some(groups.end);
-        out.rows(0, batch::new(&self.output, columns, groups.len())?);
         Ok(())
+    }
+
+    fn merge(&mut self, entries: &RecordBatch) -> Result<()> {
+        let (keys, states) = entries.columns().split_at(self.plan.keys.len());
+        let groups = self.groups_of(keys, entries.num_rows())?;
+        self.accumulators
+            .iter_mut()
+            .zip(states)
+            .try_for_each(|(accumulator, states)| accumulator.merge(&groups, states))
+    }
+
+    fn count(&self) -> usize {
+        self.table.len()
+    }
+
+    fn bytes(&self) -> usize {
+        let states: usize = self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum();
+        self.table.allocated_bytes() + self.key_bytes + states
+    }
+
+    fn take(&mut self, _: &mut Out) -> Result<Option<RecordBatch>> {
+        self.keys.extend(self.new_keys.flush()?);
+        let Some(keys) = self.keys.pop_front() else {
+            self.table = KeyTable::new(&self.plan.keys);
+            self.accumulators = self.plan.states.iter().map(State::accumulator).collect::<Result<_>>()?;
+            (self.key_bytes, self.taken) = (0, 0);
+            return Ok(None);
+        };
+        let groups = self.taken..self.taken + keys.num_rows();
+        let states = self.accumulators.iter().map(|accumulator| accumulator.states(groups.clone()));
+        let columns = keys.columns().iter().cloned().map(Ok).chain(states).collect::<Result<_>>()?;
+        self.taken = groups.end;
+        batch::new(&self.state_schema, columns, groups.len()).map(Some)
+    }
+
+    fn finish(&self, entries: RecordBatch) -> Result<RecordBatch> {
+        let Gives::Results(results) = &self.plan.gives else { return Ok(entries) };
+        let (keys, states) = entries.columns().split_at(self.plan.keys.len());
+        let values = |result: &Outcome| {
+            result.values(states).map_err(|error| error.context(format!("column `{}`", result.column.name)))
+        };
+        let columns = keys.iter().cloned().map(Ok).chain(results.iter().map(values)).collect::<Result<_>>()?;
+        batch::new(&self.output, columns, entries.num_rows())
     }
 }

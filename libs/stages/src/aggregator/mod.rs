@@ -1,24 +1,52 @@
 //! The Aggregator stage.
 //!
-//! Each function is kept as one or two [`State`]s that can be merged in any order with the same result. Partitions
-//! fold their own rows into states, and only the states cross to the partition that finishes a group.
+//! Each function is kept as a few [`State`]s that can be merged in any order with the same result. Partitions fold
+//! their own rows into states, and only the states cross to the partition that finishes a group. To count distinct
+//! values, rows are first aggregated by the value too, which spills like any other key.
 
+mod calls;
+mod edges;
 mod float_sum;
 mod grouper;
+mod moments;
+mod outcome;
 mod states;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use tutti_record::{Column, ColumnSet, Error, MAX_DECIMAL_DIGITS, Result, Schema, Text, Type};
+use serde::Deserialize;
+use tutti_record::keys::SortKey;
+use tutti_record::{Column, Error, Result, Text};
 
-use crate::transformer::Transforming;
-use crate::{Composer, Context, Formula, Input, MAIN, Names, Need, Operator, Shape, Stage, Step, Stream, only};
+use crate::sort::POSITION;
+use crate::{Composer, Formula, Input, MAIN, Names, Need, Shape, Stage, Stream, UseOfOrder, only};
+pub use calls::{Call, Function};
+use grouper::{Aggregate, Gives, Takes};
+pub use outcome::Settings;
 use states::State;
 
-/// Makes one row for each group of rows with equal keys; null keys form a group. The result has no set order.
+/// Makes one row for each group of rows with equal keys; null keys form a group. The result has no set order. Groups
+/// that outgrow memory go to scratch disks.
 ///
-/// Functions skip nulls. Sums are exact, and a float sum is rounded once, so it is the same on any number of nodes.
+/// Functions skip nulls; `Sum(NullIf(x, -1))` skips a marker too. Every result is worked out exactly and rounded once,
+/// so it is the same on any number of nodes. Floats give floats. Integers and decimals give exact sums, and decimals of
+/// at least ten places where there is a division or a root.
+///
+/// | Function | Gives |
+/// |---|---|
+/// | `Count()` | The number of rows |
+/// | `Count(x)`, `Missing(x)` | How many values are not null, and how many are |
+/// | `CountDistinct(x)` | How many different values there are. One `x` in a stage |
+/// | `Min(x)`, `Max(x)` | The least and greatest value, of any type that can be a key |
+/// | `Range(x)` | The difference between them |
+/// | `First(x)`, `Last(x)` | The first and last value, by `order_by` and then in the input's order |
+/// | `Sum(x)`, `Mean(x)` or `Avg(x)`, `SumOfWeights(x)` | Σwx, Σwx / Σw and Σw, where w is `weight` or 1 |
+/// | `SumOfSquares(x)`, `CorrectedSumOfSquares(x)` | Σwx² and Σw(x − mean)² |
+/// | `Variance(x)`, `StdDev(x)` | The corrected sum of squares / (count − 1), and its root |
+/// | `StdError(x)`, `PercentVariation(x)` | The deviation / √Σw, and 100 × the deviation / the mean |
+/// | `Summary(x)` | A subrecord of `count`, `missing`, and the floats `weight`, `minimum`, `maximum`, `mean` and `css`. In a later Aggregator, a function of this column gives that function of the values behind it, as a float or a count |
+///
+/// A result is null if there are no values, or if it would divide by zero.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Aggregator {
@@ -26,53 +54,20 @@ pub struct Aggregator {
     /// The keys, which become the first columns. Left out, the whole stream is one group.
     #[serde(default)]
     group_by: Names,
-    /// `name: Function(x)` entries, where `x` is a column or an expression. The functions are `Count()`, `Count(x)`,
-    /// `Sum(x)`, `Mean(x)`, `Min(x)` and `Max(x)`.
+    /// `name: Function(x)` entries, where `x` is a column or an expression.
     #[serde(default)]
     columns: IndexMap<Text, Formula>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Function {
-    Count,
-    Sum,
-    Mean,
-    Min,
-    Max,
-}
-
-const FUNCTIONS: [(&str, Function); 6] = [
-    ("Count", Function::Count),
-    ("Sum", Function::Sum),
-    ("Mean", Function::Mean),
-    ("Min", Function::Min),
-    ("Max", Function::Max),
-    ("Avg", Function::Mean),
-];
-
-/// The least number of places in the mean of exact numbers, as in any decimal division.
-const MEAN_SCALE: u8 = 10;
-
-/// Splits `Function(argument)`.
-fn parse_call(call: &Text) -> Result<(Function, Option<Text>)> {
-    let malformed =
-        || call.error("expected one function, such as `Sum(amount)`").help("calculate with results in a transformer");
-    let (open, close) =
-        (call.find('(').ok_or_else(malformed)?, call.trim_end().strip_suffix(')').ok_or_else(malformed)?.len());
-    let name = call[..open].trim();
-    let (_, function) = FUNCTIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
-        Error::unknown("aggregate function", name, FUNCTIONS.map(|(name, _)| name)).at(call.place_of(0..open))
-    })?;
-    let inside = &call[open + 1..close];
-    if inside.find(')').is_some_and(|close| !inside[..close].contains(['(', '\'', '"'])) {
-        return Err(malformed());
-    }
-    let start = open + 1 + inside.len() - inside.trim_start().len();
-    match inside.trim() {
-        "" | "*" if *function == Function::Count => Ok((*function, None)),
-        "" => Err(call.error(format!("`{name}` needs a column"))),
-        argument => Ok((*function, Some(call.part(start..start + argument.len())))),
-    }
+    /// The order that `First` and `Last` go by, written as a Sort's keys.
+    #[serde(default)]
+    order_by: Names,
+    /// A column or expression that weighs each row. The functions that use it skip a row whose weight is null.
+    weight: Option<Formula>,
+    /// Divides a variance by the count, and not by one less.
+    #[serde(default)]
+    population: bool,
+    /// Gives 0 for a number that would be null, as DataStage does.
+    #[serde(default)]
+    zero_for_null: bool,
 }
 
 impl Stage for Aggregator {
@@ -80,167 +75,89 @@ impl Stage for Aggregator {
         vec![&self.input]
     }
 
+    fn use_of_order(&self) -> UseOfOrder {
+        let parse = |(name, call): (&Text, &Formula)| Call::parse(name, &call.0, None, &Default::default());
+        let observes = self.columns.iter().flat_map(parse).any(|call| call.observes_order());
+        if observes { UseOfOrder::Observes } else { UseOfOrder::Ignores }
+    }
+
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
-        let mut input = only(inputs)?;
+        let input = only(inputs)?;
         let keys = self.group_by.keys(&input.schema)?;
         crate::distinct(self.group_by.0.iter().chain(self.columns.keys()))?;
         if keys.is_empty() && self.columns.is_empty() {
             return Err(Error::invalid("an aggregator needs `group_by`, `columns` or both"));
         }
-        let calls = self.columns.values().map(|call| parse_call(&call.0)).collect::<Result<Vec<_>>>()?;
-
-        let grouped =
-            input.is_grouped_by(&keys) || composer.is_partitioned_by_hand(&input) || composer.partitions() == 1;
-        input = composer.arrange(input, if grouped { Need::Grouped(keys.clone()) } else { Need::Rows })?;
-        let arguments: Vec<Option<Column>>;
-        (input, arguments) = compute_arguments(
-            input,
-            self.columns.keys(),
-            calls.iter().map(|(_, argument)| argument.clone()).collect(),
-            composer,
-        )?;
-        let mut plan = Aggregate { keys: keys.clone(), states: Vec::new(), merges: false, results: None };
-        let mut results = Vec::new();
-        for (((name, call), (function, _)), argument) in self.columns.iter().zip(calls).zip(arguments) {
-            results.push(plan.result(name, function, argument).map_err(|error| error.at(call.0.place.clone()))?);
+        let weight = self.weight.as_ref().map(|weight| &weight.0);
+        let calls = self.columns.iter().map(|(name, call)| Call::parse(name, &call.0, weight, &input.schema));
+        let calls = calls.collect::<Result<Vec<_>>>()?;
+        if let Some(key) = self.order_by.0.first().filter(|_| !calls.iter().any(Call::observes_order)) {
+            return Err(key.error("`order_by` is only for `First` and `Last`").help("to order the result, add a sort"));
         }
-
-        if !grouped {
-            let states = input.unordered(plan.state_schema(), &keys);
-            input = composer.chain(plan.clone(), input, states);
-            composer.because("fewer rows then cross between nodes".into());
-            input = composer.arrange(input, Need::Grouped(keys.clone()))?;
-            plan.merges = true;
-        }
-        let schema = keys.iter().chain(results.iter().map(|result| &result.column)).cloned().collect();
-        let output = Shape { bytes: input.bytes / 4, ..input.unordered(schema, &keys) };
-        composer.finish(Aggregate { results: Some(results), ..plan }, vec![input], vec![(MAIN, output)]);
+        let order_by = self.order_by.sort_keys(&input.schema)?;
+        let settings = Settings { order_by, population: self.population, zero_for_null: self.zero_for_null };
+        let groups = aggregate(input, keys, calls, settings, composer)?;
+        composer.publish(MAIN, groups);
         Ok(())
     }
 }
 
-/// The column that holds each argument. Those that are not plain columns are derived by a step of their own.
-fn compute_arguments<'a>(
+impl<A> Call<A> {
+    fn observes_order(&self) -> bool {
+        matches!(self.function, Function::First | Function::Last)
+    }
+}
+
+/// Adds the steps that make one row, of the keys and then the calls, for each group of a stream not yet arranged.
+pub fn aggregate(
     mut input: Stream,
-    names: impl Iterator<Item = &'a Text>,
-    arguments: Vec<Option<Text>>,
-    composer: &mut dyn Composer,
-) -> Result<(Stream, Vec<Option<Column>>)> {
-    let mut derived = Vec::new();
-    let holder = |(name, argument): (&Text, Option<Text>)| match argument? {
-        argument if input.schema.get(&argument).is_some() => Some(argument),
-        expression => {
-            let holder = Text { text: format!("{name} (argument)"), place: name.place.clone() };
-            derived.push((holder.clone(), expression));
-            Some(holder)
-        }
-    };
-    let holders: Vec<Option<Text>> = names.zip(arguments).map(holder).collect();
-    if !derived.is_empty() {
-        input = Transforming::derive("compute the functions' arguments", derived, input, composer)?;
-    }
-    let columns = holders.iter().map(|holder| holder.as_ref().map(|name| input.schema.find(name).cloned()).transpose());
-    let columns = columns.collect::<Result<_>>()?;
-    Ok((input, columns))
-}
-
-impl Shape {
-    /// The shape of one row for each group.
-    fn unordered(&self, schema: Schema, keys: &[Column]) -> Shape {
-        let carried = |name: &str| keys.iter().any(|key| key.name == name).then(|| name.to_owned());
-        Shape { ordered: false, sorted_by: Vec::new(), ..self.derived(schema, carried) }
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Aggregate {
     keys: Vec<Column>,
-    states: Vec<State>,
-    /// Whether the input holds states rather than rows.
-    merges: bool,
-    /// `None` if the output holds states.
-    results: Option<Vec<Outcome>>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Outcome {
-    column: Column,
-    state: usize,
-    /// For a mean, the state that holds the count.
-    divisor: Option<usize>,
-}
-
-impl Aggregate {
-    fn state_name(number: usize) -> String {
-        format!(" state {number}")
-    }
-
-    fn state_schema(&self) -> Schema {
-        let state =
-            |(number, state): (usize, &State)| Column::new(&Self::state_name(number), state.ty()).nullable(true);
-        self.keys.iter().cloned().chain(self.states.iter().enumerate().map(state)).collect()
-    }
-
-    fn state(&mut self, state: State) -> usize {
-        self.states.iter().position(|known| *known == state).unwrap_or_else(|| {
-            self.states.push(state);
-            self.states.len() - 1
-        })
-    }
-
-    fn result(&mut self, name: &str, function: Function, argument: Option<Column>) -> Result<Outcome> {
-        let count = State::Count(argument.clone().filter(|column| column.nullable));
-        let Some(argument) = argument.filter(|_| function != Function::Count) else {
-            return Ok(Outcome { column: Column::new(name, Type::Int64), state: self.state(count), divisor: None });
-        };
-        let (nullable, precision) = (argument.nullable || self.keys.is_empty(), MAX_DECIMAL_DIGITS);
-        let (ty, state) = match (function, argument.ty.exact_digits()) {
-            _ if argument.ty.is_nested() => {
-                return Err(Error::invalid(format!("a {} cannot be aggregated", argument.ty)));
-            }
-            (Function::Min | Function::Max, _) => {
-                (argument.ty.clone(), State::Extreme { of: argument, greatest: function == Function::Max })
-            }
-            _ if argument.ty.is_float() => (Type::Float64, State::FloatSum(argument)),
-            (Function::Sum, _) if argument.ty.is_integer() => (Type::Int64, State::ExactSum(argument)),
-            (Function::Sum, Some((_, scale))) => (Type::Decimal { precision, scale }, State::ExactSum(argument)),
-            (_, Some((_, scale))) => {
-                (Type::Decimal { precision, scale: scale.max(MEAN_SCALE) }, State::ExactSum(argument))
-            }
-            (_, None) => {
-                return Err(Error::invalid(format!("this needs a number, not a {}", argument.ty))
-                    .help("declare the column's type where it is read"));
-            }
-        };
-        let divisor = (function == Function::Mean).then(|| self.state(count));
-        Ok(Outcome { column: Column::new(name, ty).nullable(nullable), state: self.state(state), divisor })
-    }
-}
-
-#[typetag::serde]
-impl Step for Aggregate {
-    fn describe(&self) -> String {
-        let keys: Vec<&str> = self.keys.iter().map(|key| key.name.as_str()).collect();
-        let verb = if self.results.is_some() { "aggregate" } else { "partly aggregate" };
-        if keys.is_empty() { format!("{verb} all rows") } else { format!("{verb} by {}", keys.join(", ")) }
-    }
-
-    fn reads(&self, _: usize, _: &[Option<ColumnSet>]) -> ColumnSet {
-        if self.merges {
-            return self.state_schema().name_set();
+    calls: Vec<Call<Text>>,
+    mut settings: Settings,
+    composer: &mut dyn Composer,
+) -> Result<Stream> {
+    if let Some(call) = calls.iter().find(|call| call.observes_order()) {
+        if input.has_order() || composer.per_partition() {
+            settings.order_by.extend(input.sorted_by.iter().filter(|_| !input.ordered).cloned());
+            settings.order_by.push(SortKey::ascending(POSITION));
+            input = composer.note_positions(input);
+        } else if settings.order_by.is_empty() {
+            return Err(call.text.error("the input has no order, so no row is first or last").help("add `order_by`"));
         }
-        self.keys
-            .iter()
-            .chain(self.states.iter().filter_map(State::argument))
-            .map(|column| column.name.clone())
-            .collect()
     }
+    let grouped = input.is_grouped_by(&keys) || composer.is_partitioned_by_hand(&input) || composer.partitions() == 1;
+    input = composer.arrange(input, if grouped { Need::Grouped(keys.clone()) } else { Need::Rows })?;
+    let (mut input, calls) = calls::compute_arguments(input, calls, composer)?;
 
-    fn holds_rows(&self) -> bool {
-        true
+    let (mut states, mut results) = (Vec::new(), Vec::new());
+    for call in &calls {
+        let outcome = outcome::plan(call, &settings, keys.is_empty(), &input.schema, &mut states);
+        results.push(outcome.map_err(|error| error.at(call.text.place.clone()))?);
     }
+    let mut plan = Aggregate { keys, states, takes: Takes::Rows, gives: Gives::Results(results) };
+    let counted = plan.states.iter().find_map(|state| if let State::Distinct(of) = state { Some(of) } else { None });
+    if let Some(counted) = counted {
+        let keys = plan.keys.iter().chain(Some(counted).filter(|_| !plan.keys.contains(counted))).cloned().collect();
+        input = add_passes(Aggregate { keys, gives: Gives::States, ..plan.clone() }, input, grouped, composer)?;
+        plan.takes = Takes::StatesByValue;
+    }
+    let mut groups = add_passes(plan, input, grouped, composer)?;
+    groups.shape.bytes /= 4;
+    Ok(groups)
+}
 
-    fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(grouper::Grouper::new(self.clone(), context)?))
+/// Adds `plan`, with a partial pass and an exchange before it unless each group is in one partition.
+fn add_passes(mut plan: Aggregate, mut input: Stream, grouped: bool, composer: &mut dyn Composer) -> Result<Stream> {
+    let chain = |plan: Aggregate, input: Stream, composer: &mut dyn Composer| {
+        let carried = |name: &str| plan.keys.iter().any(|key| key.name == name).then(|| name.to_owned());
+        let output = Shape { ordered: false, sorted_by: Vec::new(), ..input.derived(plan.output(), carried) };
+        composer.chain(plan, input, output)
+    };
+    if !grouped {
+        input = chain(Aggregate { gives: Gives::PartialStates, ..plan.clone() }, input, composer);
+        composer.because("fewer rows then cross between nodes".into());
+        input = composer.arrange(input, Need::Grouped(plan.keys.clone()))?;
+        plan.takes = Takes::States;
     }
+    Ok(chain(plan, input, composer))
 }

@@ -1,4 +1,4 @@
-//! What is kept for each group while rows arrive, and how it becomes a result.
+//! What is kept for each group while rows arrive.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -7,46 +7,57 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrayRef, ArrowNativeTypeOp, BinaryArray, Decimal128Array, Float64Array, Int64Array, PrimitiveArray,
-    downcast_integer, downcast_primitive, new_null_array,
+    Array, ArrayRef, ArrowNativeTypeOp, BinaryArray, Decimal128Array, Int64Array, PrimitiveArray, downcast_integer,
+    downcast_primitive, new_null_array,
 };
-use arrow_buffer::{NullBuffer, i256};
+use arrow_buffer::NullBuffer;
 use arrow_row::{OwnedRow, RowConverter, SortField};
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 use tutti_record::keys::canonical;
 use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Type};
 
+use super::edges::Edge;
 use super::float_sum::FloatSum;
+use super::moments::MomentSums;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum State {
     /// Of rows, or of a column's values that are not null.
     Count(Option<Column>),
+    /// Like `Count`, once the rows have been grouped by this column too.
+    Distinct(Column),
     ExactSum(Column),
     FloatSum(Column),
     Extreme {
         of: Column,
         greatest: bool,
     },
+    Edge(Edge),
+    Moments {
+        of: Column,
+        weight: Option<Column>,
+    },
 }
 
 impl State {
-    pub fn argument(&self) -> Option<&Column> {
+    pub fn arguments(&self) -> Vec<Column> {
         match self {
-            Self::Count(column) => column.as_ref(),
-            Self::ExactSum(column) | Self::FloatSum(column) | Self::Extreme { of: column, .. } => Some(column),
+            Self::Count(of) => of.iter().cloned().collect(),
+            Self::Distinct(of) | Self::ExactSum(of) | Self::FloatSum(of) | Self::Extreme { of, .. } => vec![of.clone()],
+            Self::Edge(edge) => edge.arguments(),
+            Self::Moments { of, weight } => std::iter::once(of).chain(weight).cloned().collect(),
         }
     }
 
     /// The type in which the state travels.
     pub fn ty(&self) -> Type {
         match self {
-            Self::Count(_) => Type::Int64,
+            Self::Count(_) | Self::Distinct(_) => Type::Int64,
             Self::ExactSum(column) => {
                 Type::Decimal { precision: MAX_DECIMAL_DIGITS, scale: column.ty.exact_digits().unwrap_or_default().1 }
             }
-            Self::FloatSum(_) => Type::RAW,
+            Self::FloatSum(_) | Self::Edge(_) | Self::Moments { .. } => Type::RAW,
             Self::Extreme { of, .. } => of.ty.clone(),
         }
     }
@@ -54,9 +65,11 @@ impl State {
     pub fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
         let ty = self.ty();
         Ok(match *self {
-            Self::Count(_) => Box::new(Counts(Vec::new())),
+            Self::Count(_) | Self::Distinct(_) => Box::new(Counts(Vec::new())),
             Self::ExactSum(_) => Box::new(ExactSums { sums: Vec::new(), seen: Vec::new(), ty }),
             Self::FloatSum(_) => Box::new(FloatSums(Vec::new())),
+            Self::Edge(ref edge) => edge.accumulator()?,
+            Self::Moments { .. } => Box::new(MomentSums::new(&self.arguments())),
             Self::Extreme { greatest, .. } => {
                 let wins = if greatest { Ordering::Greater } else { Ordering::Less };
                 macro_rules! extremes {
@@ -79,9 +92,9 @@ impl State {
 /// One state of every group. `groups` gives each row's group, and all are below the last `grow`.
 pub trait Accumulator {
     fn grow(&mut self, groups: usize);
-    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()>;
+    fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()>;
     fn merge(&mut self, groups: &[u32], states: &ArrayRef) -> Result<()> {
-        self.add(groups, states)
+        self.add(groups, std::slice::from_ref(states))
     }
     fn states(&self, groups: Range<usize>) -> Result<ArrayRef>;
     fn bytes(&self) -> usize;
@@ -102,7 +115,8 @@ impl Accumulator for Counts {
     fn grow(&mut self, groups: usize) {
         self.0.resize(groups, 0);
     }
-    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+    fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
+        let values = &arguments[0];
         let counts = &mut self.0[..];
         match values.nulls() {
             None => groups.iter().for_each(|&group| counts[group as usize] += 1),
@@ -144,7 +158,8 @@ impl Accumulator for ExactSums {
         self.sums.resize(groups, 0);
         self.seen.resize(groups, false);
     }
-    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+    fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
+        let values = &arguments[0];
         macro_rules! sum {
             ($arrow:ty) => {
                 self.sum::<$arrow>(groups, values)
@@ -173,7 +188,8 @@ impl Accumulator for FloatSums {
     fn grow(&mut self, groups: usize) {
         self.0.resize(groups, None);
     }
-    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+    fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
+        let values = &arguments[0];
         let mut add = |group: usize, term: f64| self.0[group].get_or_insert_default().add(term);
         match values.data_type() {
             DataType::Float32 => each_value::<Float32Type>(groups, values, |group, term| add(group, term.into())),
@@ -206,7 +222,8 @@ impl<T: ArrowPrimitiveType> Accumulator for Extremes<T> {
     fn grow(&mut self, groups: usize) {
         self.best.resize(groups, None);
     }
-    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+    fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
+        let values = &arguments[0];
         let (best, wins) = (&mut self.best[..], self.wins);
         each_value::<T>(groups, &canonical(values, &self.ty)?, |group, value| {
             if best[group].is_none_or(|best| value.compare(best) == wins) {
@@ -236,7 +253,8 @@ impl Accumulator for EncodedExtremes {
     fn grow(&mut self, groups: usize) {
         self.best.resize(groups, None);
     }
-    fn add(&mut self, groups: &[u32], values: &ArrayRef) -> Result<()> {
+    fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
+        let values = &arguments[0];
         let encoded = self.converter.convert_columns(std::slice::from_ref(values))?;
         for (row, (&group, value)) in groups.iter().zip(&encoded).enumerate() {
             let best = &mut self.best[group as usize];
@@ -257,50 +275,7 @@ impl Accumulator for EncodedExtremes {
     }
 }
 
-fn too_large(ty: &Type) -> Error {
+pub fn too_large(ty: &Type) -> Error {
     let error = Error::failed(format!("a sum is too large for {ty}"));
     if ty.is_integer() { error.help("declare the summed column as `decimal[38,0]`") } else { error }
-}
-
-/// The values of type `ty` that some complete states stand for. With `counts`, they are means.
-pub fn finish(state: &State, states: &ArrayRef, counts: Option<&ArrayRef>, ty: &Type) -> Result<ArrayRef> {
-    let count = |group: usize| counts.map_or(1, |counts| counts.as_primitive::<Int64Type>().value(group).max(1));
-    match state {
-        State::Count(_) | State::Extreme { .. } => Ok(states.clone()),
-        State::FloatSum(_) => {
-            let value = |group: usize, bytes: &[u8]| {
-                let mut sum = FloatSum::default();
-                sum.merge(bytes);
-                sum.value().map(|sum| sum / count(group) as f64).ok_or_else(|| too_large(ty))
-            };
-            let values = states
-                .as_binary::<i32>()
-                .iter()
-                .enumerate()
-                .map(|(group, bytes)| bytes.map(|bytes| value(group, bytes)).transpose());
-            Ok(Arc::new(values.collect::<Result<Float64Array>>()?))
-        }
-        State::ExactSum(_) => {
-            let sums = states.as_primitive::<Decimal128Type>();
-            let &Type::Decimal { scale, .. } = ty else {
-                return Ok(Arc::new(
-                    sums.try_unary::<_, Int64Type, _>(|sum| sum.try_into().map_err(|_| too_large(ty)))?,
-                ));
-            };
-            let (unit, limit) =
-                (10_i128.pow(u32::from(scale) - sums.scale() as u32), 10_u128.pow(MAX_DECIMAL_DIGITS.into()));
-            let value = |(group, &sum): (usize, &i128)| {
-                let value = if counts.is_some() { mean(sum, unit, count(group)) } else { Some(sum) };
-                value.filter(|value| value.unsigned_abs() < limit).ok_or_else(|| too_large(ty))
-            };
-            let values = sums.values().iter().enumerate().map(value).collect::<Result<Vec<_>>>()?;
-            Ok(Arc::new(Decimal128Array::new(values.into(), sums.nulls().cloned()).with_data_type(ty.arrow())))
-        }
-    }
-}
-
-/// `sum * unit / count`, rounded half away from zero.
-fn mean(sum: i128, unit: i128, count: i64) -> Option<i128> {
-    let half = i256::from_i128(sum.signum() * i128::from(count / 2));
-    (i256::from_i128(sum).checked_mul(i256::from_i128(unit))?.checked_add(half)? / i256::from(count)).to_i128()
 }

@@ -1,8 +1,11 @@
 //! A stable sort of one partition, in memory while the budget lasts and then in runs on disk.
 //!
 //! Runs are kept in order of arrival and only neighbours are merged, which is what keeps the sort stable.
+//! If the first key is [`RUN`], which never falls, rows leave as soon as a greater one has come.
 
 use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
 use arrow_row::Rows;
 use tutti_record::batch::{self, Coalescer};
 use tutti_record::keys::{KeyEncoder, SortKey};
@@ -10,6 +13,7 @@ use tutti_record::spill::{Scratch, SpillReader};
 use tutti_record::{Budget, Result, Schema};
 
 use super::Merger;
+use super::runs::RUN;
 use crate::{Context, Operator, Out, Sizes, Want};
 
 pub struct Sorter {
@@ -27,6 +31,8 @@ pub struct Sorter {
     /// The size of the widest batch's average row.
     row_bytes: usize,
     output: Option<Sorted>,
+    /// The [`RUN`] column, if it is the first key.
+    rising: Option<usize>,
 }
 
 /// A held row: the first bytes of its key, which settle most comparisons, its chunk and its place there.
@@ -43,6 +49,7 @@ impl Sorter {
         Ok(Self {
             encoder: KeyEncoder::new(&schema, &keys)?,
             chunks: Coalescer::new(&schema, 32 * sizes.batch_rows, (32 * sizes.batch_bytes).min(context.memory / 16)),
+            rising: keys.first().filter(|key| key.column == RUN).and(schema.position(RUN)),
             schema,
             keys,
             sizes,
@@ -53,6 +60,10 @@ impl Sorter {
             row_bytes: 1,
             output: None,
         })
+    }
+
+    fn take(&mut self, batch: RecordBatch) -> Result<()> {
+        self.chunks.push(batch)?.map_or(Ok(()), |chunk| self.hold(chunk))
     }
 
     fn hold(&mut self, chunk: RecordBatch) -> Result<()> {
@@ -78,7 +89,7 @@ impl Sorter {
     }
 
     fn batch_rows(&self) -> usize {
-        (self.sizes.batch_bytes / self.row_bytes).clamp(1, self.sizes.batch_rows)
+        self.sizes.rows_of(self.row_bytes)
     }
 
     /// How many runs can be merged at once: each needs a batch and its keys in memory.
@@ -108,6 +119,23 @@ impl Sorter {
         Ok(Sorted::Disk { merger: Merger::new(&self.schema, &self.keys, runs.len())?, runs })
     }
 
+    /// Sorts all the rows so far.
+    fn start_output(&mut self) -> Result<()> {
+        self.chunks.flush()?.map_or(Ok(()), |chunk| self.hold(chunk))?;
+        if self.runs.is_empty() {
+            self.output = Some(self.sort_held());
+            return Ok(());
+        }
+        if !self.held.is_empty() {
+            self.spill_held()?;
+        }
+        while self.runs.len() > self.fan_in() {
+            self.merge_last_runs()?;
+        }
+        self.output = Some(self.merged_from(0)?);
+        Ok(())
+    }
+
     fn write_run(&mut self, mut sorted: Sorted, merges: u32) -> Result<()> {
         let mut writer = self.scratch.create(self.schema.arrow())?;
         while let Some(batch) = sorted.next(&self.schema, self.batch_rows())? {
@@ -118,7 +146,8 @@ impl Sorter {
     }
 }
 
-fn prefix(key: &[u8]) -> [u64; 2] {
+/// The first bytes of an encoded key, as numbers that compare in the same order.
+pub fn prefix(key: &[u8]) -> [u64; 2] {
     let padded = || std::array::from_fn(|at| key.get(at).copied().unwrap_or(0));
     let bits = u128::from_be_bytes(key.first_chunk().copied().unwrap_or_else(padded));
     [(bits >> 64) as u64, bits as u64]
@@ -150,7 +179,14 @@ impl Operator for Sorter {
     }
 
     fn push(&mut self, _: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
-        self.chunks.push(batch)?.map_or(Ok(()), |chunk| self.hold(chunk))
+        let Some(rising) = self.rising else { return self.take(batch) };
+        let runs = batch.column(rising).as_primitive::<UInt64Type>().values();
+        let ended = runs.partition_point(|run| Some(run) < runs.last());
+        if ended > 0 {
+            self.take(batch.slice(0, ended))?;
+            self.start_output()?;
+        }
+        self.take(batch.slice(ended, batch.num_rows() - ended))
     }
 
     /// Everything that a partition sorts leaves as one block.
@@ -159,19 +195,7 @@ impl Operator for Sorter {
     }
 
     fn end_input(&mut self, _: usize, _: &mut Out) -> Result<()> {
-        self.chunks.flush()?.map_or(Ok(()), |chunk| self.hold(chunk))?;
-        if self.runs.is_empty() {
-            self.output = Some(self.sort_held());
-            return Ok(());
-        }
-        if !self.held.is_empty() {
-            self.spill_held()?;
-        }
-        while self.runs.len() > self.fan_in() {
-            self.merge_last_runs()?;
-        }
-        self.output = Some(self.merged_from(0)?);
-        Ok(())
+        self.start_output()
     }
 
     fn work(&mut self, out: &mut Out) -> Result<()> {

@@ -1,0 +1,7 @@
+//! The Pivot stages: columns to rows, and rows to columns.
+
+mod horizontal;
+mod vertical;
+
+pub use horizontal::HorizontalPivot;
+pub use vertical::VerticalPivot;
