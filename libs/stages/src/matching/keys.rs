@@ -1,11 +1,8 @@
 //! The keys of a match: checking them, bringing equal ones to one partition, and reading them from rows.
 
-use std::sync::Arc;
-
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, RecordBatch};
 use serde::{Deserialize, Serialize};
-use tutti_record::keys::{canonical, common_type};
+use tutti_record::keys::{Collation, canonical, common_type};
 use tutti_record::text::{excerpt, format_value};
 use tutti_record::{Column, ColumnSet, Result, Schema, Text, Type, batch};
 
@@ -74,7 +71,7 @@ impl KeyPairs {
         let (mut sides, mut keys) = (sides, self.sides.clone());
         for ((stream, keys), in_order) in sides.iter_mut().zip(&mut keys).zip(in_order) {
             if self.ignores_case.contains(&true) && !as_designed {
-                *stream = self.fold(stream.clone(), keys, composer)?;
+                *stream = fold_keys(stream.clone(), keys, &self.ignores_case, composer)?;
             }
             if in_order && !composer.per_partition() {
                 let need = Need::InOrder { partition_by: keys.clone(), order_by: Vec::new() };
@@ -86,18 +83,23 @@ impl KeyPairs {
         }
         composer.pair(sides, [&keys[0], &keys[1]])
     }
+}
 
-    /// Adds a hidden column for each key whose case is ignored, and puts it in that key's place.
-    fn fold(&self, stream: Stream, keys: &mut [Column], composer: &mut dyn Composer) -> Result<Stream> {
-        let mut columns = Vec::new();
-        for (number, key) in keys.iter_mut().enumerate().filter(|&(number, _)| self.ignores_case[number]) {
-            let hidden = Column::new(&format!(" folded key {}", number + 1), Type::STRING).nullable(true);
-            columns.push((std::mem::replace(key, hidden.clone()).name, hidden));
-        }
-        let (input, step) = (composer.arrange(stream, Need::Rows)?, FoldKeys { columns, output: Schema::default() });
-        let shape = input.derived(step.output(&input.schema), |name| Some(name.to_owned()));
-        Ok(composer.chain(step, input, shape))
+/// Adds a hidden column for each key whose case is ignored, and puts it in that key's place.
+pub fn fold_keys(
+    stream: Stream,
+    keys: &mut [Column],
+    ignores_case: &[bool],
+    composer: &mut dyn Composer,
+) -> Result<Stream> {
+    let mut columns = Vec::new();
+    for (number, key) in keys.iter_mut().enumerate().filter(|&(number, _)| ignores_case[number]) {
+        let hidden = Column::new(&format!(" folded key {}", number + 1), Type::STRING).nullable(true);
+        columns.push((std::mem::replace(key, hidden.clone()).name, hidden));
     }
+    let (input, step) = (composer.arrange(stream, Need::Rows)?, FoldKeys { columns, output: Schema::default() });
+    let shape = input.derived(step.output(&input.schema), |name| Some(name.to_owned()));
+    Ok(composer.chain(step, input, shape))
 }
 
 pub fn is_text(column: &Column) -> bool {
@@ -106,8 +108,7 @@ pub fn is_text(column: &Column) -> bool {
 
 /// A string column with one spelling for values that differ only in case.
 pub fn folded(column: &ArrayRef) -> ArrayRef {
-    let fold = |text: &str| text.chars().flat_map(char::to_lowercase).collect::<String>();
-    Arc::new(column.as_string::<i32>().iter().map(|text| text.map(fold)).collect::<StringArray>())
+    Collation { ignore_case: true, ..Collation::default() }.apply(column)
 }
 
 /// `a = 1, b = "x"`, for a message.

@@ -12,7 +12,7 @@ mod reorder;
 mod spilled;
 mod table;
 
-pub use keys::{KeyPairs, describe_key, folded, is_text};
+pub use keys::{KeyPairs, describe_key, fold_keys, folded, is_text};
 pub use options::*;
 pub use ranges::Bound;
 use serde::{Deserialize, Serialize};

@@ -4,7 +4,6 @@
 //! row of each key is held, and the survivors are sorted if an order is owed to a stage that observes it.
 
 mod best_rows;
-mod fold;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,11 +11,11 @@ use tutti_record::keys::SortKey;
 use tutti_record::{Column, Error, Result, Schema};
 
 use crate::copy::{CopyColumns, choose};
+use crate::matching::fold_keys;
 use crate::sort::runs::{Keep, KeepOnePerRun};
 use crate::sort::{POSITION, Ties};
 use crate::{Composer, Input, MAIN, Names, Need, Shape, Stage, Stream, UseOfOrder, only};
 use best_rows::KeepBestPerKey;
-use fold::fold_case;
 
 /// Keeps one row of each key, wherever in the stream its duplicates are; null keys are equal. The input need not be
 /// sorted. If it is, the result has the same order; otherwise it has no set order.
@@ -145,6 +144,16 @@ impl RemoveDuplicates {
         composer.because("the survivors keep the sorted order".into());
         Ok(sorted)
     }
+}
+
+/// The stream, not yet arranged, and the column by which each key can be hashed.
+fn fold_case(mut input: Stream, keys: &[SortKey], composer: &mut dyn Composer) -> Result<(Stream, Vec<Column>)> {
+    let mut columns: Vec<Column> = keys.iter().filter_map(|key| input.schema.get(&key.column).cloned()).collect();
+    let ignores_case: Vec<bool> = keys.iter().map(|key| key.collation.ignore_case).collect();
+    if ignores_case.contains(&true) {
+        input = fold_keys(input, &mut columns, &ignores_case, composer)?;
+    }
+    Ok((input, columns))
 }
 
 /// Whether all the rows of each key are neighbours in one partition, and in the stream's order.
