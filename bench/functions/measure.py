@@ -82,6 +82,7 @@ UNTIMED = {
     "PrintMessage",
     "PrintWarning",
     "SendCustomReport",
+    "SetUserStatus",
 }
 
 

@@ -12,7 +12,7 @@ use crate::data::{Value, range_of, scale_of};
 use crate::expr::{Expr, Op};
 use crate::functions;
 use crate::runtime::UserFunction;
-use crate::syntax::Syntax;
+use crate::syntax::{Kind, Syntax};
 
 /// How much of a stretch it is to pass `argument` as `wanted`.
 fn distance(argument: &Expr, wanted: Wanted) -> u32 {
@@ -61,7 +61,7 @@ impl<'a> Checker<'a> {
             let known = functions::all().flat_map(|function| function.aliases.iter().copied().chain([function.name()]));
             let mut error = Error::unknown("function", name, known.chain(defined.iter().map(|f| f.name.as_str())));
             error.help.take_if(|help| !help.starts_with("did you mean"));
-            error
+            if name.eq_ignore_ascii_case("@NULL") { error.help("a null is `SetNull()`") } else { error }
         })?;
         match function.body {
             Body::Special(build) if allows(function.signature, parts.len()) => build(self, parts, target),
@@ -69,7 +69,14 @@ impl<'a> Checker<'a> {
             Body::Forms(_) => {
                 let mut arguments = Vec::new();
                 for part in parts {
-                    arguments.push(self.check(part)?);
+                    // IBM's manual leaves this one letter unquoted.
+                    let is_justification = function.name() == "Compare" && arguments.len() == 2;
+                    arguments.push(match (self.check(part), &part.kind) {
+                        (Err(_), Kind::Name(side)) if is_justification && ["L", "R"].contains(&side.as_str()) => {
+                            Expr::text(side)
+                        }
+                        (checked, _) => checked?,
+                    });
                 }
                 self.overload(function, arguments, parts, target)
             }
@@ -85,10 +92,11 @@ impl<'a> Checker<'a> {
     fn overload(
         &self,
         function: &Function,
-        arguments: Vec<Expr>,
+        mut arguments: Vec<Expr>,
         parts: &[Syntax],
         target: Option<&Type>,
     ) -> Result<Expr> {
+        arguments.extend(self.omitted_format(function.name(), &arguments));
         let count = arguments.len();
         let takes = |form: &Form| count <= form.formals.len() && form.formals[count..].iter().all(|rest| rest.optional);
         let cost = |form: &Form| -> u32 {
@@ -117,6 +125,10 @@ impl<'a> Checker<'a> {
         let written: Vec<Type> = arguments.iter().map(|argument| argument.ty.clone()).collect();
         let mut operands = Vec::new();
         for (index, (argument, formal)) in arguments.into_iter().zip(&form.formals).enumerate() {
+            let argument = match parts.get(index) {
+                Some(part) if formal.wanted == Wanted::Decimal => self.as_written(argument, part),
+                _ => argument,
+            };
             operands.push(match parts.get(index) {
                 Some(part) if formal.takes_null => self.pass(argument, formal).map_err(|error| self.at(part, error))?,
                 Some(part) => self.pass(self.used(argument, part), formal).map_err(|error| self.at(part, error))?,

@@ -113,6 +113,7 @@ impl Checker<'_> {
             return Ok(Expr::constant(Value::Null, to.clone()));
         }
         let freely = self.runtime.table().converts_freely;
+        let expr = self.in_job_format(&expr, to)?.unwrap_or(expr);
         let expr = if freely && is_number(to) && expr.ty != *to { unwidened(expr) } else { expr };
         let unpads = freely && purpose != Purpose::Operand && matches!(expr.ty, Type::String(Length::Fixed(_)));
         if is_same_value(&expr.ty, to) && (!unpads || expr.ty == *to) {

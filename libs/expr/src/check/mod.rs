@@ -2,6 +2,7 @@
 
 mod calls;
 mod convert;
+mod job_formats;
 mod kernels;
 mod names;
 mod operators;
@@ -47,6 +48,8 @@ pub struct Checker<'a> {
     pub text: &'a Text,
     /// A null operand fails the row.
     pub legacy_nulls: bool,
+    /// A constant beside a `float32` is one too, where DataStage's Transformer would widen the other side.
+    pub narrows_constants: bool,
     depth: usize,
     parts: usize,
     /// The job's own functions that are being expanded.
@@ -73,7 +76,8 @@ pub fn evaluate_to_text(text: &Text, target: Option<&Type>, runtime: &Runtime) -
 
 impl<'a> Checker<'a> {
     pub fn new(runtime: &'a Runtime, names: &'a Names, text: &'a Text) -> Self {
-        Self { runtime, names, text, legacy_nulls: false, depth: 0, parts: 0, calling: Vec::new() }
+        let narrows_constants = !runtime.table().float_literals;
+        Self { runtime, names, text, legacy_nulls: false, narrows_constants, depth: 0, parts: 0, calling: Vec::new() }
     }
 
     /// All of the text, converted to `target` if there is one.
@@ -83,7 +87,10 @@ impl<'a> Checker<'a> {
     }
 
     pub fn assigned(&mut self, syntax: &Syntax, target: Option<&Type>) -> Result<Expr> {
-        let expr = self.check_for(syntax, target)?;
+        let mut expr = self.check_for(syntax, target)?;
+        if let Some(Type::Decimal { .. }) = target {
+            expr = self.as_written(expr, syntax);
+        }
         match target {
             Some(target) => self.convert(expr, target, Purpose::Assignment).map_err(|error| self.at(syntax, error)),
             None => Ok(expr),

@@ -8,6 +8,7 @@ use super::{Checker, INPUT_PREFIX};
 use crate::data::{Value, Vector};
 use crate::expr::Expr;
 use crate::functions;
+use crate::syntax::Syntax;
 
 /// A decimal constant of the least type that holds `text` exactly.
 pub fn exact_literal(text: &str) -> Option<Expr> {
@@ -35,6 +36,12 @@ impl Checker<'_> {
             let text = tutti_record::text::excerpt(text.as_bytes());
             Error::invalid(format!("{text} is not a number of at most {MAX_DECIMAL_DIGITS} digits"))
         })
+    }
+
+    /// A float literal, where a decimal is wanted, has exactly the digits that it shows.
+    pub(super) fn as_written(&self, expr: Expr, syntax: &Syntax) -> Expr {
+        let is_float = self.runtime.table().float_literals && matches!(expr.value(), Some(Value::Float(_)));
+        self.text.get(syntax.span.clone()).filter(|_| is_float).and_then(exact_literal).unwrap_or(expr)
     }
 
     /// Puts in each `${name}`, as text. `$${` stands for `${` itself.

@@ -167,6 +167,7 @@ impl Checker<'_> {
         let is_readable = is_text(&expr.ty) && (expr.value().is_some() || self.runtime.table().converts_freely);
         match &other.ty {
             ty if expr.is_untyped() => self.convert(expr, ty, Purpose::Operand),
+            Type::Float32 if let Some(single) = self.as_single(&expr) => Ok(single),
             ty if !is_readable || is_text(ty) => Ok(expr),
             Type::Bool if !self.runtime.table().converts_freely => self.convert(expr, &Type::Bool, Purpose::Operand),
             ty if is_number(ty) => {
@@ -175,6 +176,14 @@ impl Checker<'_> {
             }
             ty => self.argument(expr, ty, Purpose::Operand),
         }
+    }
+
+    /// The `float32` that is spelled as this constant is, if there is one.
+    fn as_single(&self, expr: &Expr) -> Option<Expr> {
+        let spelled = expr.value().filter(|_| self.narrows_constants && is_number(&expr.ty))?.plain(&expr.ty)?;
+        let single = spelled.parse::<f32>().ok()?;
+        let is_same = single.to_string().parse::<f64>() == spelled.parse();
+        is_same.then(|| Expr::constant(Value::Float(single.into()), Type::Float32))
     }
 
     pub(super) fn chain(&mut self, op: Op, parts: &[Syntax], ty: Type) -> Result<Expr> {
@@ -240,7 +249,9 @@ impl Checker<'_> {
         }
         values.extend(&all_texts);
         let any_decimal = values.iter().any(|value| matches!(value.ty, Type::Decimal { .. }));
+        let any_single = values.iter().any(|value| value.ty == Type::Float32);
         let mut types = values.iter().map(|value| match value.ty {
+            _ if any_single && self.as_single(value).is_some() => Type::Float32,
             _ if any_decimal && value.ty.is_integer() => Type::Decimal { precision: digits_of(value).0, scale: 0 },
             _ => value.ty.clone(),
         });

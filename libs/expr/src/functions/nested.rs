@@ -1,10 +1,13 @@
 //! The parts of vectors, subrecords and tagged values.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, UInt32Array};
-use tutti_record::{Error, Result, Type};
+use arrow_array::{Array, ArrayRef, ListArray, UInt32Array};
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::Field;
+use tutti_record::{ColumnType, Error, Length, Result, Type};
 
 use crate::adapter::Function;
 use crate::check::{Checker, Purpose};
@@ -26,7 +29,34 @@ pub const FUNCTIONS: &[Function] = &[
         }))
     })
     .help("How many elements the vector has."),
+    Function::special("SetVectorLength(vector, length)", |checker, parts, _| {
+        let vector = checker.operand(&parts[0])?;
+        resized(vector, checker.operand_as(&parts[1], &Type::UInt16)?)
+    })
+    .help("The vector cut to `length` elements, at most 65,535, or filled up with nulls."),
 ];
+
+const MAX_BATCH_ELEMENTS: usize = 1 << 24;
+
+fn resized(vector: Expr, length: Expr) -> Result<Expr> {
+    let element = ColumnType { ty: element_type(&vector)?.clone(), nullable: true };
+    let field = Arc::new(Field::new_list_field(element.ty.arrow(), true));
+    let ty = Type::Vector { element: Box::new(element), length: Length::Unbounded };
+    Ok(part(vec![vector, length], ty, move |array, operands| {
+        let list = array.as_list::<i32>();
+        let (wanted, nulls) = (operands[1].expanded(list.len())?, Vector::any_null(operands, list.len()));
+        let length = |row: usize| if wanted.is_null(row) { 0 } else { wanted.ints()[row] as usize };
+        if (0..list.len()).map(length).sum::<usize>() > MAX_BATCH_ELEMENTS {
+            return Err(Error::failed(format!("a batch's vectors grew past {MAX_BATCH_ELEMENTS} elements")));
+        }
+        let places = list.value_offsets().windows(2).enumerate().flat_map(|(row, ends)| {
+            (ends[0] as u32..ends[1] as u32).map(Some).chain(std::iter::repeat(None)).take(length(row))
+        });
+        let values = arrow_select::take::take(list.values(), &places.collect::<UInt32Array>(), None)?;
+        let offsets = OffsetBuffer::from_lengths((0..list.len()).map(length));
+        Ok(Vector::from_arrow(&(Arc::new(ListArray::try_new(field.clone(), offsets, values, nulls)?) as ArrayRef)))
+    }))
+}
 
 fn element_type(vector: &Expr) -> Result<&Type> {
     match &vector.ty {

@@ -25,7 +25,7 @@ pub const FUNCTIONS: &[Function] = &[
         .examples(&[("1 + SetNull()", "\\N")]),
     Function::special("NullToValue(value, otherwise, ...)", null_to_value)
         .aliases(&["HandleNull", "Coalesce"])
-        .help("The first argument that is not null.")
+        .help("The first argument that is not null. Those after it are not evaluated.")
         .examples(&[("NullToValue(SetNull(), 42)", "42"), ("Coalesce(SetNull(), SetNull(), 'c')", "c")]),
     Function::special("NullToZero(value)", |checker, parts, _| {
         let value = checker.check(&parts[0])?;
@@ -107,11 +107,25 @@ fn first_of(checker: &Checker, value: Expr, otherwise: Expr) -> Result<Expr> {
     // A stand-in that the value's own type can hold leaves that type alone.
     let fitted = otherwise.value().and_then(|_| checker.convert(otherwise.clone(), &value.ty, Purpose::Operand).ok());
     let fits = |fitted: &Expr| fitted.value().is_some() && !value.is_untyped() && range_of(&otherwise.ty).is_none();
-    let otherwise = fitted.filter(fits).unwrap_or(otherwise);
-    sharing(vec![value, otherwise], |both| {
-        let choice = checker.choice(vec![is_null(checker, both[0].clone()), both[1].clone(), both[0].clone()])?;
+    let (mut otherwise, mut shared) = (fitted.filter(fits).unwrap_or(otherwise), Vec::new());
+    // The stand-in stays inside the `If`, so that it cannot fail a row that does not need it.
+    capture_locals(&mut otherwise, &mut shared);
+    let last = shared.len();
+    shared.push(value);
+    sharing(shared, |shared| {
+        let choice = checker.choice(vec![is_null(checker, shared[last].clone()), otherwise, shared[last].clone()])?;
         Ok(Expr { nullable, ..choice })
     })
+}
+
+/// Readies `expr` to be moved into the body of an `Apply` whose first arguments are `captured`.
+fn capture_locals(expr: &mut Expr, captured: &mut Vec<Expr>) {
+    if let Op::Local(_) = expr.op {
+        captured.push(expr.clone());
+        expr.op = Op::Local(captured.len() - 1);
+    }
+    let outside = expr.operands.len() - usize::from(matches!(expr.op, Op::Apply));
+    expr.operands[..outside].iter_mut().for_each(|operand| capture_locals(operand, captured));
 }
 
 fn null_to_value(checker: &mut Checker, parts: &[Syntax], target: Option<&Type>) -> Result<Expr> {

@@ -19,7 +19,7 @@ pub const FUNCTIONS: &[Function] = &[
         .help("The number of the input row, from 1. It starts again in each `partition_by` group."),
     Function::special("OutputRowNumber()", |_, _, _| state(Op::Slot(Slot::OutputRowNumber), Type::Int64))
         .aliases(&["@OUTROWNUM"])
-        .help("The number that this row has, or would have, on its output. It starts again in each group."),
+        .help("The number that this row has, or would have, on its output. It starts again in each group. In a variable it is the first output's, and the stage then takes one row at a time."),
     Function::special("Iteration()", |_, _, _| state(Op::Slot(Slot::Iteration), Type::Int64))
         .aliases(&["@ITERATION"])
         .help("The pass of the loop, from 1 for each input row."),

@@ -24,6 +24,11 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new("PrintWarning(message)", || each_row(scalar(|message: &str, call: Call| call.warn(message))))
         .help("The same as a warning.")
         .examples(&[("PrintWarning('hello')", "0")]),
+    Function::new("SetUserStatus(status)", || {
+        each_row(scalar(|status: &str, call: Call| call.inform(format_args!("user status: {status}"))))
+    })
+    .help("Writes the status to the run's log, and returns 0.")
+    .examples(&[("SetUserStatus('loaded')", "0")]),
     Function::new("SendCustomReport(name, description, value)", || {
         each_row(writer(|_: &mut String, name: &str, description: &str, value: &str, call: Call| {
             call.inform(format_args!("{name} ({description}): {value}"));

@@ -15,19 +15,26 @@ enum Rank {
     Power,
 }
 
+const NEEDS_QUOTES: &str =
+    "text needs quotes, as does a constant in `{value: ...}`; a name with blanks needs `backticks`";
+
 pub fn parse(text: &Text, rules: Rules) -> Result<Syntax> {
     let mut parser = Parser { tokens: Tokens::new(text)?, depth: 0, rules };
     let syntax = parser.above(Rank::Everything).map_err(|error| error.at(text.place.clone()))?;
     match parser.tokens.peek() {
         Token::End => Ok(syntax),
         Token::Symbol("%") => Err(parser.tokens.expected("an operator").help("the remainder is `Mod(a, b)`")),
-        Token::Word(word) if word.eq_ignore_ascii_case("is") => {
-            Err(parser.tokens.expected("an operator").help("test for null with `IsNull(x)` or `IsNotNull(x)`"))
+        Token::Word(word) => {
+            Err(parser.tokens.expected("an operator").help(match word.to_ascii_lowercase().as_str() {
+                "is" => "test for null with `IsNull(x)` or `IsNotNull(x)`",
+                "in" => "write `x = 1 Or x = 2`",
+                "between" => "write `x >= 1 And x <= 9`",
+                "like" => "use `StartsWith`, `EndsWith`, `Contains` or `RegexMatch`",
+                "when" => "write `If condition Then a Else b`",
+                _ => NEEDS_QUOTES,
+            }))
         }
-        _ => Err(parser
-            .tokens
-            .expected("an operator")
-            .help("text needs quotes, as does a constant in `{value: ...}`; a name with blanks needs `backticks`")),
+        _ => Err(parser.tokens.expected("an operator").help(NEEDS_QUOTES)),
     }
 }
 

@@ -29,6 +29,8 @@ struct Port {
     schema: Option<Schema>,
     columns: Vec<Planned>,
     condition_counts: bool,
+    /// Whether anything reads its row numbers.
+    is_numbered: bool,
     counter: Counter,
     total: u64,
 }
@@ -105,10 +107,19 @@ impl Outputs {
                 derived: derived.clone(),
             });
             let condition_counts = output.condition.as_ref().is_some_and(|each| each.expr.uses(Slot::OutputRowNumber));
-            Port { columns: columns.collect(), schema, condition_counts, counter: Counter::default(), total: 0 }
+            let columns: Vec<_> = columns.collect();
+            let is_numbered = condition_counts
+                || columns.iter().any(|column| column.how == How::Numbered)
+                || (index == 0 && program.variables_count_output());
+            Port { columns, schema, condition_counts, is_numbered, counter: Counter::default(), total: 0 }
         };
         let rejects = wanted.rejects.as_ref().map(|names| program.reject_schema().keep(names));
         Self { ports: program.outputs.iter().enumerate().map(port).collect(), rejects }
+    }
+
+    /// The number that the first output's next row will have, if it is of this group.
+    pub fn next_number(&self, group: i64) -> i64 {
+        self.ports.first().map(|port| port.counter).unwrap_or_default().next(group)
     }
 
     pub fn produce(&mut self, program: &Program, frame: &Rc<Frame>, ledger: &mut Ledger) -> Result<Produced> {
@@ -129,7 +140,7 @@ impl Outputs {
             all.push(chosen);
         }
         for (index, (port, chosen)) in self.ports.iter_mut().zip(&mut all).enumerate() {
-            if port.condition_counts || port.columns.iter().any(|column| column.how == How::Numbered) {
+            if port.is_numbered {
                 chosen.drop_failed(ledger, undone_by(index))?;
                 let (mut numbered, mut numbers) = (Frame::clone(frame), vec![0; frame.rows]);
                 let groups = frame.get(Slot::Group)?;

@@ -32,7 +32,7 @@ impl Derived {
             (
                 "OutputRowNumber",
                 |op| matches!(op, Op::Slot(Slot::OutputRowNumber)),
-                "an output's condition and columns",
+                "a variable, and an output's condition and columns",
             ),
         ];
         match PARTS.iter().find(|(name, test, _)| !allowed.contains(name) && self.expr.any(test)) {
@@ -108,7 +108,9 @@ impl Compiler<'_> {
     }
 
     fn condition(&self, source: &Source, label: String) -> Result<Derived> {
-        let expr = self.checker(source.text()).operand_as(&self.syntax(source)?, &Type::Bool)?;
+        let mut checker = self.checker(source.text());
+        checker.narrows_constants |= matches!(source, Source::Clause(..));
+        let expr = checker.operand_as(&self.syntax(source)?, &Type::Bool)?;
         Ok(Derived { expr, label, place: source.text().place.clone() })
     }
 
@@ -204,12 +206,18 @@ impl Program {
         self.all().any(|derived| derived.expr.any(&|op| matches!(op, Op::Save)))
     }
 
+    /// Whether a variable reads the number of the first output's next row.
+    pub(super) fn variables_count_output(&self) -> bool {
+        self.variables.iter().any(|variable| variable.derived.expr.uses(Slot::OutputRowNumber))
+    }
+
     pub(super) fn is_stateful(&self) -> bool {
         let mut conditions = self.outputs.iter().flat_map(|output| &output.condition);
         let mut columns = self.outputs.iter().flat_map(|output| output.columns.iter().map(|(_, derived)| derived));
         let counts = conditions.clone().any(|condition| condition.expr.uses(Slot::OutputRowNumber));
         let can_fail = |derived: &Derived| derived.expr.fallible;
         (counts && (conditions.any(can_fail) || columns.any(can_fail)))
+            || self.variables_count_output()
             || self.all().any(|derived| derived.expr.purity == Purity::Stateful)
     }
 

@@ -84,6 +84,11 @@ impl RowLoop {
         self.cursor.row < self.cursor.frame.rows
     }
 
+    /// Tells the variables what `OutputRowNumber()` is.
+    pub fn set_output_row(&mut self, number: i64) {
+        self.cursor.output_row = number;
+    }
+
     #[inline]
     fn enter_group(&mut self, group: i64) {
         if std::mem::replace(&mut self.group, group) != group {

@@ -112,6 +112,8 @@ pub struct Transform {
     breaks: Option<Breaks>,
     row_loop: RowLoop,
     outputs: Outputs,
+    /// The group of the current row, if variables read `OutputRowNumber()`.
+    counted_group: Option<i64>,
     ledger: Ledger,
 }
 
@@ -134,6 +136,7 @@ impl Transform {
                 RowCache::new(columns.clone(), queue),
             )?,
             outputs: Outputs::new(&program, &wanted),
+            counted_group: None,
             ledger: Ledger::default(),
             program,
             live,
@@ -147,8 +150,8 @@ impl Transform {
         self.live.iter().any(|slot| matches!(slot, Slot::LastRow | Slot::LastInGroup(_)))
     }
 
-    /// Whether batches must be single rows: a function reads what the calls before it left behind, or a condition
-    /// counts an output's rows, of which some may yet fail.
+    /// Whether batches must be single rows: a function reads what the calls before it left behind, a variable
+    /// counts an output's rows, or a condition does and some of them may yet fail.
     pub fn is_stateful(&self) -> bool {
         self.program.is_stateful()
     }
@@ -176,6 +179,12 @@ impl Transform {
             breaks.mark(&self.program, &self.live, &mut frame, next.as_ref())?;
         }
         self.fixed.iter().for_each(|(slot, vector)| frame.set(*slot, vector.clone()));
+        if self.program.variables_count_output() {
+            let group = frame.get(Slot::Group)?.ints()[0];
+            self.counted_group = Some(group);
+            frame.set(Slot::OutputRowNumber, vec![self.outputs.next_number(group)].into());
+            self.number_output_row();
+        }
         self.evaluate_variables(Mode::Before, &mut frame)?;
         if self.program.loop_condition.is_some() {
             self.row_loop.begin(frame, std::mem::take(&mut self.ledger.failures), batch)?;
@@ -186,7 +195,14 @@ impl Transform {
         self.emit(frame, 0)
     }
 
+    fn number_output_row(&mut self) {
+        if let Some(group) = self.counted_group {
+            self.row_loop.set_output_row(self.outputs.next_number(group));
+        }
+    }
+
     pub fn resume(&mut self) -> Result<Produced> {
+        self.number_output_row();
         let (frame, filtered) = self.row_loop.expand(&self.program, &mut self.ledger)?;
         self.emit(frame, filtered)
     }

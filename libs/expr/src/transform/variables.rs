@@ -160,9 +160,9 @@ impl Compiler<'_> {
         };
         let mut derived = self.derive(source, variable.ty.as_ref(), label)?;
         derived.refuse(match (in_loop, &self.spec.looping) {
-            (true, _) => &["GetSavedInputRecord", "Iteration"],
-            (false, Some(_)) => &["SaveInputRecord"],
-            (false, None) => &[],
+            (true, _) => &["OutputRowNumber", "GetSavedInputRecord", "Iteration"],
+            (false, Some(_)) => &["OutputRowNumber", "SaveInputRecord"],
+            (false, None) => &["OutputRowNumber"],
         })?;
         if self.spec.legacy_nulls {
             derived.expr = required(derived.expr, Fault::row("the value is null"));

@@ -48,7 +48,17 @@ const CASES: &[(&str, &str, &str)] = &[
     ("'abc' : SetNull()", "\\N", "\\N"),
     ("If IsNull(SetNull()) Then 'NULL' Else SetNull()", "NULL", "NULL"),
     ("NullToValue(Cast(SetNull(), 'date'), '2024-01-01') > '2023-12-31'", "true", "1"),
+    ("Coalesce(PartitionCount(), 1 / PartitionNumber())", "1.0000000000", "1"),
+    ("Coalesce(MakeNull(PartitionCount(), 1), 1 / PartitionNumber())", "!division by zero", "!division by zero"),
+    ("NullToValue(PartitionCount(), ForceError('missing'))", "1", "1"),
     // Conversions.
+    ("AsFloat(0.1) = 0.1", "true", "0"),
+    ("AsFloat(16777216) = 16777217", "false", "0"),
+    ("'' : If PartitionCount() = 1 Then AsFloat(0.1) Else 0", "0.1", "0.1"),
+    ("DecimalToDate(-201208.10)", "2012-08-10", "2012-08-10"),
+    ("Cast(12345678901234567.89, 'decimal[19,2]')", "12345678901234567.89", "12345678901234567.89"),
+    ("Compare('AB99', 'AB100', R)", "-1", "-1"),
+    ("MatchField('a', Str('0X', 3000), 1)", "!at most 100 groups", "!at most 100 groups"),
     ("Cast(300, 'int8')", "!out of range for int8", "44"),
     ("Cast(-2.7e0, 'int32')", "!does not fit int32", "-2"),
     ("Cast(Cast('2.5', 'decimal[2,1]'), 'int32')", "!more digits after the point", "3"),
@@ -110,6 +120,17 @@ fn nesting_is_limited_but_flat_chains_are_not() {
     let arms: String = (0..5000).rev().map(|n| format!("If {leaf} = {n} Then {n} Else ")).collect();
     assert_eq!(crate::eval(&(arms + "-1"), Rules::Tutti).unwrap(), "1");
     assert_eq!(crate::eval(&[leaf; 5000].join(" : "), Rules::Tutti).unwrap(), "1".repeat(5000));
+}
+
+#[test]
+fn a_stand_in_for_null_sees_the_arguments_of_its_function() {
+    let mut runtime = crate::runtime(Rules::Tutti);
+    let body = "Coalesce(MakeNull(a, 1), MakeNull(c - b, 20), Div(c, b - 10))";
+    runtime.environment.functions = vec![UserFunction::parse(&"F(a, b, c)".into(), body.into()).unwrap()];
+    for ([a, b, c], expected) in [([2, 10, 30], "2"), ([1, 10, 35], "25"), ([1, 12, 32], "16")] {
+        let call = format!("F({a} * PartitionCount(), {b} * PartitionCount(), {c} * PartitionCount())");
+        assert_eq!(evaluate_to_text(&call.as_str().into(), None, &runtime).unwrap(), expected);
+    }
 }
 
 #[test]

@@ -150,6 +150,7 @@ fn vectors_subrecords_and_tagged_values_are_taken_apart() {
         ("first", "ElementAt(If id.n = 7 Then SetNull() Else list, 0)"),
         ("city", "home.city || NullToEmpty(id.s)"),
         ("before", "before"),
+        ("resized", "GetVectorLength(SetVectorLength(list, 2)) || NullToValue(SetVectorLength(list, 2)[1], 0)"),
     ];
     let mut variables = derivations(&[("before", "held.city"), ("held", "If IsNull(id.n) Then held Else home")]);
     (variables[1].ty, variables[1].initial) = (Some(input[1].ty.clone()), Some(Source::Expression("SetNull()".into())));
@@ -158,6 +159,6 @@ fn vectors_subrecords_and_tagged_values_are_taken_apart() {
         let spec =
             Spec { input: input.clone(), variables: variables.clone(), outputs: outputs.clone(), ..Spec::default() };
         let [output, _] = run(&spec, Rules::Tutti, &batch, batch_rows).unwrap();
-        assert_eq!(output, rows("2,2,_,Oslo,_;_,_,_,LimaLima,Oslo;1,_,3,Pune,Oslo"));
+        assert_eq!(output, rows("2,2,_,Oslo,_,22;_,_,_,LimaLima,Oslo,_;1,_,3,Pune,Oslo,20"));
     }
 }

@@ -2,9 +2,9 @@
 
 use tutti_expr::transform::{Derivation, Purpose, Source};
 use tutti_record::decimal::Rounding;
-use tutti_record::{Error, Result, Schema, Text, Type};
+use tutti_record::{Error, Length, Result, Schema, Text, Type};
 
-use super::parse::{Assignment, split, unquoted};
+use super::parse::{Assignment, places, split, unquoted};
 
 /// Each takes the column, and then the one parameter or value, if there is any.
 const FUNCTIONS: [(&str, &str); 50] = [
@@ -99,7 +99,14 @@ impl Assignment {
         }
         match name {
             "substring" => call("Substrings", options.iter().map(constant).collect()),
-            "string_trim" => call("Trim", trim_arguments(&options)?),
+            "string_trim" => {
+                let length = match self.ty.as_ref().or(input.get(&self.column).map(|column| &column.ty)) {
+                    Some(Type::String(Length::Fixed(length))) => Some(*length),
+                    _ => None,
+                };
+                let options: Vec<Text> = self.parameters.iter().flat_map(|parameter| places(parameter, ',')).collect();
+                Ok(Derivation { from: Some(trim(column, &options, length, whole)?), ..plain })
+            }
             "string_from_decimal" if !options.is_empty() => {
                 let options: Vec<String> = options.iter().map(|option| unquoted(option).text).collect();
                 call("DecimalToString", vec![Source::Template(options.join(",").as_str().into())])
@@ -142,20 +149,25 @@ fn rounding(options: &[Text]) -> Result<Purpose> {
     Ok(purpose)
 }
 
-/// `[character, direction, justify]`. A fixed-length result is always padded at its end.
-fn trim_arguments(options: &[Text]) -> Result<Vec<Source>> {
-    let character = options.first().filter(|character| !character.eq_ignore_ascii_case("null"));
-    let word = |at: usize| options.get(at).map(|option| (unquoted(option).to_ascii_lowercase(), option));
-    let side = match word(1) {
-        None => "T",
-        Some((direction, _)) if direction == "end" => "T",
-        Some((direction, _)) if direction == "begin" => "L",
-        Some((_, option)) => return Err(option.error("the direction must be `begin` or `end`")),
+/// `string_trim[character, direction, justify]`, of which any may be left empty. Only a result of fixed `length` has
+/// room to be justified in.
+fn trim(column: Source, options: &[Text], length: Option<u32>, whole: &Text) -> Result<Source> {
+    let call = |function: &str, arguments| Source::Call(function.into(), arguments, whole.clone());
+    let text = |text: &str| Source::Value(text.into());
+    let option = |at: usize| options.get(at).filter(|option| !option.is_empty());
+    let is_end = |at: usize, what: &str, default: bool| match option(at) {
+        None => Ok(default),
+        Some(word) if unquoted(word).eq_ignore_ascii_case("end") => Ok(true),
+        Some(word) if unquoted(word).eq_ignore_ascii_case("begin") => Ok(false),
+        Some(word) => Err(word.error(format!("the {what} must be `begin` or `end`"))),
     };
-    match word(2) {
-        Some((justify, option)) if justify != "begin" => {
-            Err(option.error("only `begin` is supported as the justification"))
+    let character = option(0).filter(|character| !character.eq_ignore_ascii_case("null")).map_or(text("\0"), constant);
+    let trimmed = call("Trim", vec![column, character, text(if is_end(1, "direction", true)? { "T" } else { "L" })]);
+    Ok(match (is_end(2, "justification", false)?, length) {
+        (true, Some(length)) => {
+            let pad = call("Cast", vec![text(""), text("string[1]")]);
+            call("PadLeft", vec![trimmed, text(&length.to_string()), pad])
         }
-        _ => Ok(vec![constant(character.unwrap_or(&"\0".into())), constant(&side.into())]),
-    }
+        _ => trimmed,
+    })
 }

@@ -52,9 +52,14 @@ fn trimmed(text: &Text, part: Range<usize>) -> Text {
 
 /// The parts between separators, without the empty ones.
 pub fn split(text: &Text, separator: char) -> Vec<Text> {
+    places(text, separator).into_iter().filter(|part| !part.is_empty()).collect()
+}
+
+/// All the parts between separators.
+pub fn places(text: &Text, separator: char) -> Vec<Text> {
     let mut start = 0;
     let ends = outermost(text).filter(|(_, c)| *c == separator).map(|(at, _)| at).chain([text.len()]);
-    ends.map(|end| trimmed(text, std::mem::replace(&mut start, end + 1)..end)).filter(|part| !part.is_empty()).collect()
+    ends.map(|end| trimmed(text, std::mem::replace(&mut start, end + 1)..end)).collect()
 }
 
 fn split_once(text: &Text, separator: char) -> Option<(Text, Text)> {

@@ -44,18 +44,24 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 const MAX_PATTERN_BYTES: usize = 64 << 10;
+/// A search holds every group's place for every state of the pattern.
+const MAX_GROUPS: usize = 100;
 
 fn compile(pattern: &str) -> Result<Regex, Fault> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(too_large());
     }
-    Regex::new(pattern).map_err(|error| match error {
+    let regex = Regex::new(pattern).map_err(|error| match error {
         regex::Error::Syntax(report) => {
             let reason = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
             Fault::row(format!("the regular expression is not valid: {reason}"))
         }
         _ => too_large(),
-    })
+    })?;
+    if regex.captures_len() > MAX_GROUPS + 1 {
+        return Err(Fault::row(format!("a pattern may have at most {MAX_GROUPS} groups or elements")));
+    }
+    Ok(regex)
 }
 
 fn too_large() -> Fault {
