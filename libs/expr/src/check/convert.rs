@@ -47,6 +47,9 @@ pub fn common_type(left: &Type, right: &Type) -> Option<Type> {
         (Type::Date, other @ Type::Timestamp { .. }) | (other @ Type::Timestamp { .. }, Type::Date) => {
             Some(other.clone())
         }
+        // Unlike keys, expressions allow for the padding of a fixed length themselves.
+        (Type::String(_), Type::String(_)) => Some(Type::STRING),
+        (Type::Raw(_), Type::Raw(_)) => Some(Type::RAW),
         _ if (left.is_float() || right.is_float()) && is_number(left) && is_number(right) => Some(Type::Float64),
         _ => keys::common_type(left, right),
     }

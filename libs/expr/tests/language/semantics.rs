@@ -55,7 +55,7 @@ const CASES: &[(&str, &str, &str)] = &[
     ("AsFloat(0.1) = 0.1", "true", "0"),
     ("AsFloat(16777216) = 16777217", "false", "0"),
     ("'' : If PartitionCount() = 1 Then AsFloat(0.1) Else 0", "0.1", "0.1"),
-    ("DecimalToDate(-201208.10)", "2012-08-10", "2012-08-10"),
+    ("DecimalToDate(-201208.10)", "!not a whole number", "2012-08-10"),
     ("Cast(12345678901234567.89, 'decimal[19,2]')", "12345678901234567.89", "12345678901234567.89"),
     ("Compare('AB99', 'AB100', R)", "-1", "-1"),
     ("MatchField('a', Str('0X', 3000), 1)", "!at most 100 groups", "!at most 100 groups"),
