@@ -28,6 +28,8 @@ pub struct Descriptor {
     pub partitioning: Option<Partitioning>,
     /// The order within each segment, and if the set is `ordered`, of the whole.
     pub sorted_by: Vec<Order>,
+    /// If the rows were sorted within groups, how many of the first sort keys make the groups.
+    pub group_keys: usize,
     pub writes: Vec<Write>,
 }
 
@@ -162,6 +164,7 @@ impl Descriptor {
             ordered: true,
             partitioning: None,
             sorted_by: Vec::new(),
+            group_keys: 0,
             writes: Vec::new(),
         })
     }
@@ -201,6 +204,7 @@ impl Descriptor {
         keys.clone().try_for_each(|key| key.column().map(drop))?;
         let is_flat = || !schema.is_empty() && schema.iter().all(|column| !column.ty.is_nested());
         let is_sound = schema.name_set().len() == schema.len()
+            && self.group_keys <= self.sorted_by.len()
             && self.partitions() <= MAX_PARTITIONS
             && self.text.as_ref().is_none_or(|text| text.is_sound() && is_flat())
             && (self.partitioning.is_none() || (keys.count() > 0 && self.writes_line_up()));
@@ -265,8 +269,9 @@ impl Descriptor {
         // Each run samples its own range boundaries.
         let alike = self.partitioning == more.partitioning && self.writes_line_up();
         self.partitioning.take_if(|partitioning| !alike || partitioning.method == Method::Range);
-        if self.partitioning.is_none() || self.sorted_by != more.sorted_by || self.writes.len() > MAX_SORTED_WRITES {
-            self.sorted_by.clear();
+        let sorted_alike = self.sorted_by == more.sorted_by && self.group_keys == more.group_keys;
+        if self.partitioning.is_none() || !sorted_alike || self.writes.len() > MAX_SORTED_WRITES {
+            (self.sorted_by, self.group_keys) = (Vec::new(), 0);
         }
         self
     }

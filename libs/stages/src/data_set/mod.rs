@@ -24,7 +24,7 @@ pub fn shape_of(descriptor: &Descriptor) -> Result<Shape> {
         shape.partitioned_by = METHODS.iter().find(|(own, _)| own == method).map(|&(_, method)| Keyed { method, keys });
     }
     shape.sorted_by = descriptor.sorted_by.iter().map(Order::key).collect();
-    shape.bytes = descriptor.bytes();
+    (shape.group_keys, shape.bytes) = (descriptor.group_keys, descriptor.bytes());
     Ok(shape)
 }
 
@@ -32,6 +32,7 @@ pub fn shape_of(descriptor: &Descriptor) -> Result<Shape> {
 fn remember(shape: &Shape, descriptor: &mut Descriptor) -> Result<()> {
     descriptor.ordered = shape.ordered;
     descriptor.sorted_by = shape.sorted_by.iter().map_while(Order::of).collect();
+    descriptor.group_keys = if shape.group_keys <= descriptor.sorted_by.len() { shape.group_keys } else { 0 };
     // An ordered stream that was collected from hashed partitions is no longer where the hash would put it.
     if let Some(keyed) =
         shape.partitioned_by.as_ref().filter(|keyed| !shape.ordered || keyed.method == KeyedMethod::Range)

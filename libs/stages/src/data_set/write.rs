@@ -158,8 +158,8 @@ impl<'a> Storing<'a> {
         let Some(keyed) = stored.filter(|keyed| keyed.method == KeyedMethod::Hash) else { return Ok(()) };
         if input.partitioned_by.as_ref() == Some(&keyed) && !input.ordered && !composer.is_partitioned_by_hand(input) {
             composer.run_in_partitions(existing.descriptor.partitions());
-            // With the keys among those that it is sorted by, the planner keeps both the groups and the order.
-            if !keyed.keys.iter().all(|key| input.sorted_by.iter().any(|sorted| sorted.column == key.name)) {
+            // The planner keeps sorted groups whole and sorted by itself.
+            if !input.is_sorted_in_groups() {
                 self.need = Need::Grouped(keyed.keys);
             }
         }
