@@ -12,6 +12,7 @@ use tutti_expr::transform::{Derivation, Source};
 use tutti_record::keys::SortKey;
 use tutti_record::{Column, Error, Result, Schema, Text, Type};
 
+use crate::copy::{Selection, choose};
 use crate::matching::{HELD, IfMissing, KeyPairs, Keys, Match, Origin, STREAMED, name_pairs};
 use crate::transformer::Transforming;
 use crate::{Composer, Either, Formula, Input, MAIN, Names, Need, Shape, Stage, Stream, distinct};
@@ -31,8 +32,12 @@ pub struct SlowlyChangingDimension {
     dimension: Input,
     /// The business keys: `input_column: dimension_column` entries, or a list of names that both have.
     keys: Keys,
-    /// The dimension's column of whole numbers that is added to the stream. New keys follow the greatest in it.
+    /// The dimension's column of whole numbers that identifies a row. New keys follow the greatest in it, unless
+    /// `new_rows` gives them.
     surrogate_key: Text,
+    /// The dimension columns to add to the stream, as they are once the row has taken effect: a list, or
+    /// `new_name: dimension_column` entries. Left out, the surrogate key.
+    columns: Option<Selection>,
     /// Columns whose changes overwrite the current row: `dimension_column: expression` entries, or a list of names that
     /// both have.
     type_1: Option<Values>,
@@ -79,12 +84,13 @@ impl Stage for SlowlyChangingDimension {
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         let [input, dimension] = &inputs[..] else { return Err(Error::internal("a dimension lost an input")) };
         let (columns, derivations) = self.purposes(&dimension.schema)?;
-        let key = dimension.schema.find(&self.surrogate_key)?.clone().nullable(false);
-        if input.schema.get(&key.name).is_some() {
-            return Err(self
-                .surrogate_key
-                .error(format!("the input has a column `{}` too", key.name))
-                .help("rename it"));
+        let selection = self.columns.clone().unwrap_or_else(|| Either::Short(Names(vec![self.surrogate_key.clone()])));
+        let (added, at) = (choose(Some(&selection), &dimension.schema)?, &self.dimension.0.from);
+        if let Some(name) = added.iter().map(|chosen| &chosen.column.name).find(|name| input.schema.get(name).is_some())
+        {
+            return Err(at
+                .error(format!("both the input and `{at}` have a column `{name}`"))
+                .help(format!("rename what is added, as in `columns: {{other_{name}: {name}}}`")));
         }
         if !composer.is_connected(CHANGES) {
             return Err(Error::invalid("nothing reads the changes, so new keys would be lost")
@@ -110,9 +116,9 @@ impl Stage for SlowlyChangingDimension {
         let stream = composer.arrange(stream, Need::InOrder { partition_by: Vec::new(), order_by })?;
         let in_use = composer.arrange(dimension.clone(), Need::Entire { in_order: false })?;
 
-        let keyed = stream.derived(input.schema.with([key]), |_| None);
+        let keyed = stream.derived(input.schema.with(added.iter().map(|chosen| chosen.column.clone())), |_| None);
         let changes = Shape { schema: dimension.schema.clone(), bytes: dimension.bytes, ..Shape::default() };
-        let step = Versioning { columns, keys, surrogate_key: self.surrogate_key.text.clone(), state };
+        let step = Versioning { columns, added, keys, surrogate_key: self.surrogate_key.text.clone(), state };
         composer.finish(step, vec![stream, in_use], vec![(MAIN, keyed), (CHANGES, changes)]);
         Ok(())
     }
@@ -130,7 +136,12 @@ impl SlowlyChangingDimension {
         ];
         let expire = sources(self.expire.as_ref());
         let numbered = || [&self.surrogate_key].into_iter().chain(&self.previous_key);
-        distinct(given.iter().flat_map(|(_, sources)| sources).map(|(name, _)| *name).chain(numbered()))?;
+        let gives_keys = given[3].1.iter().any(|(name, _)| **name == self.surrogate_key);
+        if gives_keys && let Some(state) = &self.state {
+            return Err(state.error("`new_rows` gives the surrogate keys, so there is no use for `state`"));
+        }
+        let generated = numbered().skip(gives_keys.into());
+        distinct(given.iter().flat_map(|(_, sources)| sources).map(|(name, _)| *name).chain(generated))?;
         distinct(expire.iter().map(|(name, _)| *name).chain(numbered()))?;
         if given[2].1.is_empty() != expire.is_empty() || (!expire.is_empty() && self.current.is_none()) {
             return Err(Error::invalid("`type_2` goes with `expire` and `current`")
@@ -154,7 +165,10 @@ impl SlowlyChangingDimension {
         };
         for (purpose, sources) in given {
             for (name, source) in sources {
-                columns[derive(name, new_name(name), source)?].1 = purpose;
+                let index = derive(name, new_name(name), source)?;
+                if *name != self.surrogate_key {
+                    columns[index].1 = purpose;
+                }
             }
         }
         for (name, source) in expire {

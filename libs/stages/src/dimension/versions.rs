@@ -17,6 +17,7 @@ use tutti_connectors::KeyState;
 use tutti_record::keys::{KeyEncoder, SortKey, canonical};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
 
+use crate::copy::Chosen;
 use crate::{Context, Operator, Out, Step, Want, wanted_and};
 
 /// Whether the dimension had a current row for an input row.
@@ -54,6 +55,8 @@ pub type Purposes = Vec<(Column, Purpose)>;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Versioning {
     pub columns: Purposes,
+    /// To the stream.
+    pub added: Vec<Chosen>,
     pub keys: Vec<SortKey>,
     pub surrogate_key: String,
     pub state: Option<KeyState>,
@@ -77,12 +80,11 @@ impl Step for Versioning {
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
         let (input, dimension) =
             (context.inputs[0].clone(), Schema::from_iter(self.columns.iter().map(|own| own.0.clone())));
-        let key = dimension[dimension.index_of(&self.surrogate_key)?].clone();
         Ok(Box::new(Versioner {
             plan: self.clone(),
             encoder: KeyEncoder::new(&input, &self.keys)?,
             carried: dimension.iter().map(|column| new_null_array(&column.ty.arrow(), 1)).collect(),
-            output: input.with([key]),
+            output: input.with(self.added.iter().map(|chosen| chosen.column.clone())),
             input,
             dimension,
             free_keys: 1..i64::MAX as u64,
@@ -161,9 +163,15 @@ impl Versioner {
         Ok(move |row, (source, at): Place| comparators[source].iter().any(|compare| compare(row, at).is_ne()))
     }
 
-    fn next_key(&mut self, may_need: usize) -> Result<i64> {
+    /// The key of a version that a row makes.
+    fn next_key(&mut self, rows: &RecordBatch, row: usize) -> Result<i64> {
+        let name = &self.plan.surrogate_key;
+        if let Some(given) = self.input.position(&new_name(name)) {
+            let key = whole_numbers(&rows.column(given).slice(row, 1))?.iter().flatten().next();
+            return key.ok_or_else(|| Error::failed(format!("`new_rows` gives a null for `{name}`")));
+        }
         if let Some(state) = self.plan.state.as_ref().filter(|_| self.free_keys.is_empty()) {
-            self.free_keys = state.reserve(may_need as u64)?;
+            self.free_keys = state.reserve(rows.num_rows() as u64)?;
         }
         Ok(self.free_keys.next().ok_or_else(|| Error::failed("the surrogate keys have run out"))? as i64)
     }
@@ -175,24 +183,26 @@ impl Versioner {
         })
     }
 
-    fn values_of(&self, versions: &[Version], rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        let values = |(index, (column, purpose)): (usize, &(Column, Purpose))| {
-            let place: fn(&Version) -> Place = match purpose {
-                Purpose::SurrogateKey => return self.numbers(column, versions.iter().map(|own| own.key).collect()),
-                Purpose::PreviousKey => {
-                    return self.numbers(column, versions.iter().map(|own| own.previous_key).collect());
-                }
-                Purpose::Type1 => |version| version.overwritten,
-                Purpose::Type2 | Purpose::Set => |version| version.made,
-                Purpose::Inherited => |version| version.inherited,
-            };
-            let expires = self.input.get(&expired_name(&column.name)).is_some();
-            let place = |own: &Version| own.expired_by.filter(|_| expires).map_or(place(own), |row| (EXPIRED, row));
-            let (sources, places) =
-                (self.sources(index, rows).map(AsRef::as_ref), Vec::from_iter(versions.iter().map(place)));
-            Ok(arrow_select::interleave::interleave(&sources, &places)?)
+    fn column_of(&self, index: usize, versions: &[Version], rows: &RecordBatch) -> Result<ArrayRef> {
+        let (column, purpose) = &self.plan.columns[index];
+        let place: fn(&Version) -> Place = match purpose {
+            Purpose::SurrogateKey => return self.numbers(column, versions.iter().map(|own| own.key).collect()),
+            Purpose::PreviousKey => {
+                return self.numbers(column, versions.iter().map(|own| own.previous_key).collect());
+            }
+            Purpose::Type1 => |version| version.overwritten,
+            Purpose::Type2 | Purpose::Set => |version| version.made,
+            Purpose::Inherited => |version| version.inherited,
         };
-        self.plan.columns.iter().enumerate().map(values).collect()
+        let expires = self.input.get(&expired_name(&column.name)).is_some();
+        let place = |own: &Version| own.expired_by.filter(|_| expires).map_or(place(own), |row| (EXPIRED, row));
+        let (sources, places) =
+            (self.sources(index, rows).map(AsRef::as_ref), Vec::from_iter(versions.iter().map(place)));
+        Ok(arrow_select::interleave::interleave(&sources, &places)?)
+    }
+
+    fn values_of(&self, versions: &[Version], rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        (0..self.dimension.len()).map(|index| self.column_of(index, versions, rows)).collect()
     }
 
     fn follow(&mut self, rows: &RecordBatch, out: &mut Out) -> Result<()> {
@@ -205,7 +215,7 @@ impl Versioner {
         let (type_1, type_2) = (self.differs(Purpose::Type1, rows)?, self.differs(Purpose::Type2, rows)?);
         let (found, business_keys) =
             (rows.column(self.input.index_of(FOUND)?).as_boolean(), self.encoder.encode(rows)?);
-        let (mut done, mut stream_keys) = (Vec::new(), Vec::with_capacity(rows.num_rows()));
+        let (mut done, mut of_rows) = (Vec::new(), Vec::with_capacity(rows.num_rows()));
         let last_key = self.business_key.take();
         let mut last_key = last_key.as_ref().map(OwnedRow::row);
         for (row, business_key) in business_keys.iter().enumerate() {
@@ -225,7 +235,7 @@ impl Versioner {
             let version = match self.current {
                 Some(version) if type_2(row, version.made) => {
                     done.push(Version { expired_by: Some(row), is_changed: true, ..version });
-                    let (key, previous_key) = (self.next_key(rows.num_rows())?, Some(version.key));
+                    let (key, previous_key) = (self.next_key(rows, row)?, Some(version.key));
                     Version {
                         key,
                         previous_key,
@@ -240,16 +250,18 @@ impl Versioner {
                 }
                 Some(version) => version,
                 None => {
-                    let nulls = as_found(self.next_key(rows.num_rows())?);
+                    let nulls = as_found(self.next_key(rows, row)?);
                     Version { made: (NEW, row), overwritten: (NEW, row), is_changed: true, ..nulls }
                 }
             };
-            stream_keys.push(self.current.insert(version).key);
+            of_rows.push(*self.current.insert(version));
         }
         self.business_key = last_key.map(|key| key.owned());
 
         let mut columns = rows.columns().to_vec();
-        columns.push(self.numbers(&self.output[self.input.len()], stream_keys.into())?);
+        for chosen in &self.plan.added {
+            columns.push(self.column_of(self.dimension.index_of(&chosen.from)?, &of_rows, rows)?);
+        }
         out.rows(0, batch::new(&self.output, columns, rows.num_rows())?);
         self.emit_changes(done, rows, out)?;
         if let Some(version) = self.current {
