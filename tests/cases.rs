@@ -12,13 +12,14 @@ use libtest_mimic::{Arguments, Trial};
 use sandbox::Sandbox;
 
 const TINY: &str = "--batch-rows 2 --block-bytes 16";
-const WAYS: [(&str, &str, &str); 6] = [
+const WAYS: [(&str, &str, &str); 7] = [
     ("3", "", ""),
     ("1", "", ""),
     ("3", "--no-combine", ""),
     ("1", "--no-combine", TINY),
     ("3", "", TINY),
     ("3", "--no-combine", TINY),
+    ("3", "--force-spill", TINY),
 ];
 
 /// The words after `---`, and the lines below them.

@@ -94,7 +94,7 @@ impl Stage for Compare {
             bytes: sides[OLD].bytes.saturating_add(sides[NEW].bytes),
             ..Shape::default()
         };
-        let in_order = |side| composer.arrange(side, Need::InOrder { partition_by: Vec::new(), order_by: Vec::new() });
+        let in_order = |side| composer.arrange(side, Need::IN_SEQUENCE);
         let arranged = sides.into_iter().map(in_order).collect::<Result<_>>()?;
         let pairs = composer.add(Box::new(zip), arranged, vec![shape]).swap_remove(0);
         let rule = Comparing {

@@ -10,14 +10,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
 use arrow_ord::ord::{DynComparator, make_comparator};
-use arrow_row::OwnedRow;
 use arrow_schema::SortOptions;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::KeyState;
-use tutti_record::keys::{KeyEncoder, SortKey, canonical};
+use tutti_record::keys::{SortKey, canonical};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
 
 use crate::copy::Chosen;
+use crate::sort::runs::Neighbours;
 use crate::{Context, Operator, Out, Step, Want, wanted_and};
 
 /// Whether the dimension had a current row for an input row.
@@ -82,14 +82,13 @@ impl Step for Versioning {
             (context.inputs[0].clone(), Schema::from_iter(self.columns.iter().map(|own| own.0.clone())));
         Ok(Box::new(Versioner {
             plan: self.clone(),
-            encoder: KeyEncoder::new(&input, &self.keys)?,
+            neighbours: Neighbours::new(&input, &self.keys)?,
             carried: dimension.iter().map(|column| new_null_array(&column.ty.arrow(), 1)).collect(),
             output: input.with(self.added.iter().map(|chosen| chosen.column.clone())),
             input,
             dimension,
             free_keys: 1..i64::MAX as u64,
             has_seen_dimension: false,
-            business_key: None,
             current: None,
         }))
     }
@@ -125,10 +124,9 @@ struct Versioner {
     input: Schema,
     output: Schema,
     dimension: Schema,
-    encoder: KeyEncoder,
+    neighbours: Neighbours,
     free_keys: Range<u64>,
     has_seen_dimension: bool,
-    business_key: Option<OwnedRow>,
     current: Option<Version>,
     /// The values of `current` between batches.
     carried: Vec<ArrayRef>,
@@ -213,19 +211,16 @@ impl Versioner {
         let (keys, previous_keys) =
             (old_keys(Purpose::SurrogateKey).transpose()?, old_keys(Purpose::PreviousKey).transpose()?);
         let (type_1, type_2) = (self.differs(Purpose::Type1, rows)?, self.differs(Purpose::Type2, rows)?);
-        let (found, business_keys) =
-            (rows.column(self.input.index_of(FOUND)?).as_boolean(), self.encoder.encode(rows)?);
+        let (found, starts) = (rows.column(self.input.index_of(FOUND)?).as_boolean(), self.neighbours.starts(rows)?);
         let (mut done, mut of_rows) = (Vec::new(), Vec::with_capacity(rows.num_rows()));
-        let last_key = self.business_key.take();
-        let mut last_key = last_key.as_ref().map(OwnedRow::row);
-        for (row, business_key) in business_keys.iter().enumerate() {
+        for (row, starts_a_key) in starts.into_iter().enumerate() {
             let old = |keys: &Option<Vec<Option<i64>>>| keys.as_ref().and_then(|keys| keys[row]);
             let as_found = |key| {
                 let (place, previous_key) = ((OLD, row), old(&previous_keys));
                 let (made, overwritten, inherited) = (place, place, place);
                 Version { key, previous_key, made, overwritten, inherited, expired_by: None, is_changed: false }
             };
-            if last_key.replace(business_key) != Some(business_key) {
+            if starts_a_key {
                 done.extend(self.current.take());
                 if found.value(row) {
                     let null_key = || Error::failed(format!("a current row has no `{}`", self.plan.surrogate_key));
@@ -256,7 +251,6 @@ impl Versioner {
             };
             of_rows.push(*self.current.insert(version));
         }
-        self.business_key = last_key.map(|key| key.owned());
 
         let mut columns = rows.columns().to_vec();
         for chosen in &self.plan.added {
