@@ -120,14 +120,11 @@ fn begin(prepared: Prepared, addresses: Vec<String>, upward: &Upward) -> Result<
             std::mem::forget(driver);
             result
         });
+        // The error goes first: news that this player is at rest could end the wait for it.
+        driven.as_ref().err().inspect(|error| upward.fail(error));
         upward.counts().waiting = true;
-        match driven {
-            Ok(()) => upward.send(Kind::Done(upward.counts().clone())),
-            Err(error) => {
-                upward.send(Kind::Counts(upward.counts().clone()));
-                upward.fail(&error);
-            }
-        }
+        let counts = upward.counts().clone();
+        upward.send(if driven.is_ok() { Kind::Done(counts) } else { Kind::Counts(counts) });
     };
     // Expressions are evaluated recursively, to a stated depth.
     std::thread::Builder::new()
