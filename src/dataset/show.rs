@@ -42,8 +42,10 @@ pub fn describe(set: &DataSet) -> Result<String> {
 
 pub fn dump(set: &DataSet, names: &[String], mut left: usize) -> Result<()> {
     let all = set.descriptor.schema()?;
-    let wanted = names.iter().map(|name| Ok(all.find(&name.as_str().into())?.name.clone())).collect::<Result<_>>()?;
-    let columns = if names.is_empty() { all } else { all.keep(&wanted) };
+    let asked: Schema = names.iter().map(|name| all.find(&name.as_str().into()).cloned()).collect::<Result<_>>()?;
+    let columns = if names.is_empty() { all.clone() } else { asked };
+    let stored = all.keep(&columns.name_set());
+    let in_order = batch::Projection::new(&stored, &columns)?;
     let flat = |column: &Column| Column {
         ty: if column.ty.is_nested() { Type::STRING } else { column.ty.clone() },
         ..column.clone()
@@ -53,8 +55,8 @@ pub fn dump(set: &DataSet, names: &[String], mut left: usize) -> Result<()> {
     if !print(&encoder.header()?)? {
         return Ok(());
     }
-    visit_rows(set, &columns, |rows| {
-        let rows = rows.slice(0, rows.num_rows().min(left));
+    visit_rows(set, &stored, |rows| {
+        let rows = in_order.apply(&rows.slice(0, rows.num_rows().min(left)))?;
         left -= rows.num_rows();
         let arrays = rows.columns().iter().zip(columns.iter()).map(|(array, column)| flattened(array, &column.ty));
         text.clear();

@@ -175,3 +175,17 @@ fn a_disk_that_cannot_be_written_leaves_the_set_as_it_was() {
     sandbox.tutti("run store.yaml --config nodes.yaml").failed_with("stage `set`: cannot write the segment ");
     assert_eq!((sandbox.files(), dump(&sandbox, "a.ds")), (before, ROWS.into()));
 }
+
+#[test]
+fn columns_are_dumped_as_asked_and_a_damaged_set_takes_no_append() {
+    let sandbox = Sandbox::new();
+    let rows = "rows: {type: row_generator, rows: 1, columns: {n: int8, s: string}}";
+    sandbox.write(
+        "job.yaml",
+        format!("stages:\n  {rows}\n  set: {{type: write_data_set, input: rows, path: a.ds, mode: append}}"),
+    );
+    sandbox.tutti("run job.yaml --nodes 1").succeeded();
+    assert_eq!(dump(&sandbox, "a.ds --columns s,n"), "s,n\na,0\n");
+    fs::remove_file(sandbox.path(sandbox.files().iter().find(|name| name.ends_with(".arrow")).unwrap())).unwrap();
+    sandbox.tutti("run job.yaml --nodes 1").failed_with("is missing or damaged");
+}

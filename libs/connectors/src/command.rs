@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use serde::{Deserialize, Serialize};
@@ -112,6 +113,18 @@ impl Process {
                 Err(self.failure(&how))
             }
         }
+    }
+
+    /// The command's own failure, if it comes soon, and otherwise `unreadable`: commands print their complaints too.
+    pub fn first_cause(&mut self, unreadable: Error) -> Error {
+        let deadline = Instant::now() + Duration::from_secs(2);
+        while !self.has_succeeded() && Instant::now() < deadline {
+            if let Err(failure) = self.exchange(&[]) {
+                return failure;
+            }
+            let _ = io::copy(&mut (&mut *self).take(1 << 20), &mut io::sink());
+        }
+        unreadable
     }
 
     fn pump(&mut self, input: &[u8]) -> io::Result<usize> {

@@ -59,6 +59,16 @@ impl DataSet {
         crate::catalogue::missing(name)
     }
 
+    /// Fails if a segment is missing or has the wrong size.
+    pub fn check_segments(&self) -> Result<()> {
+        let is_whole = |segment: &&Segment| {
+            segment_path(&self.path, segment).metadata().is_ok_and(|file| file.len() == segment.bytes)
+        };
+        let Some(segment) = self.descriptor.segments().find(|segment| !is_whole(segment)) else { return Ok(()) };
+        Err(Error::failed(format!("its segment {} is missing or damaged", segment.path.display()))
+            .help("restore the segment, or replace the Data Set"))
+    }
+
     /// Removes the rows and keeps the columns.
     pub fn truncate(name: &str, run: &str) -> Result<()> {
         let (target, _lock, set) = Self::take(name, "`tutti dataset truncate`")?;

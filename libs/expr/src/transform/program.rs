@@ -120,7 +120,10 @@ impl Compiler<'_> {
             return Err(name.error("only a variable can have an `initial` value"));
         }
         let source = column.from.as_ref().ok_or_else(|| name.error(format!("`{name}` needs `from:` or `value:`")))?;
-        let (target, label) = (column.ty.as_ref(), format!("column `{name}`{output}"));
+        // A step's own column is named ` purpose name`, after the column that the job knows.
+        let shown =
+            name.strip_prefix(' ').and_then(|own| own.split_once(' ')).map_or(name.as_str(), |(_, shown)| shown);
+        let (target, label) = (column.ty.as_ref(), format!("column `{shown}`{output}"));
         let mut derived = self.derive(source, target.filter(|_| column.purpose == Purpose::Assignment), label)?;
         if let Some(ty) = target.filter(|_| column.purpose != Purpose::Assignment) {
             let rounded = self.checker(name).convert(derived.expr, ty, column.purpose);

@@ -276,6 +276,6 @@ impl Accumulator for EncodedExtremes {
 }
 
 pub fn too_large(ty: &Type) -> Error {
-    let error = Error::failed(format!("a sum is too large for {ty}"));
+    let error = Error::failed(format!("a result is too large for {ty}"));
     if ty.is_integer() { error.help("declare the summed column as `decimal[38,0]`") } else { error }
 }

@@ -139,7 +139,7 @@ impl<'a> Storing<'a> {
 
         let mut layout = Descriptor::new(&input.schema, self.text.take()).map_err(at_path)?;
         if let Some(existing) = existing.filter(|_| self.mode == WriteMode::Append) {
-            let accepted = existing.descriptor.accepts(&layout);
+            let accepted = existing.descriptor.accepts(&layout).and_then(|()| existing.check_segments());
             accepted.map_err(|error| at_path(error.context(format!("cannot append to {path}"))))?;
             layout.columns.clone_from(&existing.descriptor.columns);
             self.follow(&existing, &input, composer)?;

@@ -44,7 +44,11 @@ impl Step for RunCommand {
             text: TextBuffer::default(),
             unsent: header.unwrap_or_default(),
             sent: 0,
-            feed: self.printed.as_ref().map(|columns| Feed::new(self.dialect.clone(), self.header, columns, columns)),
+            feed: self.printed.as_ref().map(|columns| match self.given {
+                // What looks like a byte order mark is then the start of our own first value.
+                Some(_) if !self.header => Feed::exact(self.dialect.clone(), columns, columns),
+                _ => Feed::new(self.dialect.clone(), self.header, columns, columns),
+            }),
             keeps_rejects: context.is_connected(1),
             batch_rows: context.sizes.batch_rows,
             is_busy: self.given.is_none(),
@@ -97,13 +101,15 @@ impl Operator for Running {
         let (process, output) = (self.process.insert(process), format!("the output of {}", self.script.name));
         // A last line may be cut short because the command failed, which is then the thing to report.
         if let Some(feed) = self.feed.as_mut().filter(|feed| !feed.has_ended() || process.has_succeeded())
-            && let Some(records) = feed.decode(self.batch_rows).map_err(|error| error.context(&output))?
+            && let Some(records) =
+                feed.decode(self.batch_rows).map_err(|error| process.first_cause(error.context(&output)))?
         {
             out.tally.read +=
                 if self.encoder.is_none() { (records.batch.num_rows() + records.rejects.len()) as u64 } else { 0 };
             out.rows(0, records.batch);
             if !records.rejects.is_empty() {
-                out.rows(1, set_aside(&output, &records.rejects, records.lines, records.text, self.keeps_rejects)?);
+                let rejects = set_aside(&output, &records.rejects, records.lines, records.text, self.keeps_rejects);
+                out.rows(1, rejects.map_err(|error| process.first_cause(error))?);
             }
             return Ok(());
         }
