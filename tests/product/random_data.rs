@@ -238,3 +238,19 @@ fn a_writer_that_waits_for_its_turn_does_not_deadlock() {
         assert_eq!(records(&sandbox, "out.csv").len(), 6000);
     }
 }
+
+/// One consumer gets nearly every row, and the others wait for theirs until the very end.
+#[test]
+fn a_skewed_repartition_into_a_sort_merge_finishes() {
+    let sandbox = Sandbox::new();
+    let job = "stages:
+  rows: {type: row_generator, rows: 80000, columns: {n: int64}}
+  keyed: {type: transformer, input: rows, add: {k: If n < 79990 Then 0 Else n}}
+  sorted: {type: sort, input: keyed, keys: k, per_partition: true}
+  merged: {type: copy, input: {from: sorted, partition: hash, collect: sort_merge, keys: k}}
+  out: {type: write_file, input: {from: merged, collect: sort_merge, keys: k}, path: out.csv}";
+    sandbox.write("job.yaml", job);
+    sandbox.tutti("run job.yaml --nodes 3 --memory 1MB --force-spill --batch-rows 200").succeeded();
+    let keys = records(&sandbox, "out.csv").into_iter().map(|row| row[1].parse::<u32>().unwrap());
+    assert!(keys.eq((0..80_000).map(|n| if n < 79_990 { 0 } else { n })));
+}
