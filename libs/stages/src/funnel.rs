@@ -281,11 +281,7 @@ struct ByKey {
 
 impl Operator for ByKey {
     fn wants(&self) -> Want {
-        match self.merger.hungry() {
-            Some(input) => Want::Input(input),
-            None if self.merger.is_finished() => Want::Any,
-            None => Want::Work,
-        }
+        self.merger.wants()
     }
 
     fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {

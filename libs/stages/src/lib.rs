@@ -18,6 +18,7 @@ mod funnel;
 mod generator;
 mod head;
 mod join;
+mod lockstep;
 mod lookup;
 mod matching;
 mod merge;
@@ -43,6 +44,7 @@ mod write_file;
 pub mod yaml;
 
 pub use container::Container;
+pub use lockstep::Lockstep;
 pub use operator::*;
 pub use options::*;
 pub use registry::{STAGE_TYPES, StageType};

@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use tutti_record::{Result, Schema, batch};
 use tutti_score::{Collect, Partition, Route};
 use tutti_stages::sort::Merger;
-use tutti_stages::{Context, Operator, Out, Want};
+use tutti_stages::{Context, Lockstep, Operator, Out, Want};
 
 pub fn collector(route: &Route, context: &Context) -> Result<Box<dyn Operator>> {
     let (schema, producers, batch_rows) = (&context.inputs[0], context.inputs.len(), context.sizes.batch_rows);
@@ -16,7 +16,7 @@ pub fn collector(route: &Route, context: &Context) -> Result<Box<dyn Operator>> 
             Box::new(ByBlock { turn: context.partition % producers, consumers: context.partitions, ended })
         }
         Collect::Ordered => Box::new(ByPartition { turn: 0, producers }),
-        Collect::RoundRobin => Box::new(ByRow { schema: schema.clone(), heads: vec![None; producers], ended }),
+        Collect::RoundRobin => Box::new(ByRow { schema: schema.clone(), rows: Lockstep::new(producers) }),
         Collect::SortMerge(keys) => Box::new(ByKey { merger: Merger::new(schema, keys, producers)?, batch_rows }),
     })
 }
@@ -96,40 +96,29 @@ impl Operator for ByPartition {
 /// One row from each producer in turn, passing over those that have ended.
 struct ByRow {
     schema: Schema,
-    heads: Vec<Option<RecordBatch>>,
-    ended: Vec<bool>,
+    rows: Lockstep,
 }
 
 impl Operator for ByRow {
     fn wants(&self) -> Want {
-        match (0..self.heads.len()).find(|&input| self.heads[input].is_none() && !self.ended[input]) {
-            Some(input) => Want::Input(input),
-            None if self.heads.iter().any(Option::is_some) => Want::Work,
-            None => Want::Any,
-        }
+        self.rows.wants()
     }
 
     fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
-        self.heads[input] = Some(batch);
+        self.rows.feed(input, Some(batch));
         Ok(())
     }
 
     fn end_input(&mut self, input: usize, _: &mut Out) -> Result<()> {
-        self.ended[input] = true;
+        self.rows.feed(input, None);
         Ok(())
     }
 
     fn work(&mut self, out: &mut Out) -> Result<()> {
-        let batches: Vec<&RecordBatch> = self.heads.iter().flatten().collect();
-        let rounds = batches.iter().map(|batch| batch.num_rows()).min().unwrap_or(0);
-        let picks: Vec<_> = (0..rounds).flat_map(|row| (0..batches.len()).map(move |batch| (batch, row))).collect();
+        let (rows, heads) = self.rows.take();
+        let batches: Vec<&RecordBatch> = heads.iter().flatten().collect();
+        let picks: Vec<_> = (0..rows).flat_map(|row| (0..batches.len()).map(move |batch| (batch, row))).collect();
         out.rows(0, batch::interleave(&self.schema, &batches, &picks)?);
-        for head in &mut self.heads {
-            *head = head
-                .take()
-                .filter(|batch| batch.num_rows() > rounds)
-                .map(|batch| batch.slice(rounds, batch.num_rows() - rounds));
-        }
         Ok(())
     }
 }
@@ -141,11 +130,7 @@ struct ByKey {
 
 impl Operator for ByKey {
     fn wants(&self) -> Want {
-        match self.merger.hungry() {
-            Some(input) => Want::Input(input),
-            None if self.merger.is_finished() => Want::Any,
-            None => Want::Work,
-        }
+        self.merger.wants()
     }
 
     fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {

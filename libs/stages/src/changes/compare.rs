@@ -12,7 +12,8 @@ use super::judge::{Drawn, Judge, Judged, Rule, Verdicts};
 use super::{NEW, OLD, Pairs, code_column, compared, two};
 use crate::matching::{Fill, Origin};
 use crate::{
-    Composer, Context, Input, Names, Need, Operator, Out, Shape, Stage, Step, Stream, Want, distinct, wanted_and,
+    Composer, Context, Input, Lockstep, Names, Need, Operator, Out, Shape, Stage, Step, Stream, Want, distinct,
+    wanted_and,
 };
 
 /// Compares two streams row by row, in their order, on one node. The first column that differs decides, and null is
@@ -193,7 +194,7 @@ impl Step for Zip {
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
         let (inputs, output) = (context.inputs.clone(), context.output(0));
         let origins = self.wanted(output.name_set()).map(|(_, origin)| origin.clone()).collect();
-        Ok(Box::new(Zipping { inputs, output, origins, heads: [None, None], ended: [false; 2] }))
+        Ok(Box::new(Zipping { inputs, output, origins, rows: Lockstep::new(2) }))
     }
 }
 
@@ -201,47 +202,38 @@ struct Zipping {
     inputs: Vec<Schema>,
     output: Schema,
     origins: Vec<Origin>,
-    heads: [Option<RecordBatch>; 2],
-    ended: [bool; 2],
+    rows: Lockstep,
 }
 
 impl Operator for Zipping {
     fn wants(&self) -> Want {
-        match [OLD, NEW].into_iter().find(|&side| self.heads[side].is_none() && !self.ended[side]) {
-            Some(side) => Want::Input(side),
-            None if self.heads.iter().any(Option::is_some) => Want::Work,
-            None => Want::Any,
-        }
+        self.rows.wants()
     }
 
     fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
-        self.heads[input] = Some(batch);
+        self.rows.feed(input, Some(batch));
         Ok(())
     }
 
     fn end_input(&mut self, input: usize, _: &mut Out) -> Result<()> {
-        self.ended[input] = true;
+        self.rows.feed(input, None);
         Ok(())
     }
 
     fn work(&mut self, out: &mut Out) -> Result<()> {
-        let rows = self.heads.iter().flatten().map(RecordBatch::num_rows).min().unwrap_or(0);
+        let (rows, heads) = self.rows.take();
         let column = |(origin, column): (&Origin, &Column)| -> Result<ArrayRef> {
             Ok(match origin {
-                Origin::Column(side, name) => match &self.heads[*side] {
-                    Some(head) => head.column(self.inputs[*side].index_of(name)?).slice(0, rows),
+                Origin::Column(side, name) => match &heads[*side] {
+                    Some(head) => head.column(self.inputs[*side].index_of(name)?).clone(),
                     None => new_null_array(&column.ty.arrow(), rows),
                 },
-                Origin::Has(side) => Arc::new(BooleanArray::from(vec![self.heads[*side].is_some(); rows])),
+                Origin::Has(side) => Arc::new(BooleanArray::from(vec![heads[*side].is_some(); rows])),
                 Origin::Key { .. } => return Err(Error::internal("rows paired by position have no key")),
             })
         };
         let columns = self.origins.iter().zip(self.output.iter()).map(column).collect::<Result<_>>()?;
         out.rows(0, batch::new(&self.output, columns, rows)?);
-        for head in &mut self.heads {
-            *head =
-                head.take().filter(|head| head.num_rows() > rows).map(|head| head.slice(rows, head.num_rows() - rows));
-        }
         Ok(())
     }
 }

@@ -9,6 +9,8 @@ use arrow_row::Rows;
 use tutti_record::keys::{KeyEncoder, SortKey};
 use tutti_record::{Result, Schema, batch};
 
+use crate::Want;
+
 pub struct Merger {
     schema: Schema,
     encoder: KeyEncoder,
@@ -39,6 +41,15 @@ impl Merger {
             None => Head::Ended,
         };
         Ok(())
+    }
+
+    /// What an operator wants whose inputs are the streams.
+    pub fn wants(&self) -> Want {
+        match self.hungry() {
+            Some(stream) => Want::Input(stream),
+            None if self.is_finished() => Want::Any,
+            None => Want::Work,
+        }
     }
 
     pub fn is_finished(&self) -> bool {
