@@ -116,6 +116,8 @@ enum Command {
 enum Page {
     /// Every stage and its keys, as Markdown
     Stages,
+    /// Every command and its options, as Markdown
+    Commands,
     /// The JSON Schema of a job file, for editors
     Schema,
     /// The same for a sequence
@@ -177,6 +179,11 @@ fn execute(command: Command) -> Result<(), Failure> {
         Command::Eval(eval) => eval.execute(),
         Command::Dataset(command) => command.execute(),
         Command::Reference { page: Page::Stages } => terminal::print(tutti_score::stage_reference()),
+        Command::Reference { page: Page::Commands } => {
+            let options = clap_markdown::MarkdownOptions::new().title("Commands".into()).show_footer(false);
+            let page = clap_markdown::help_markdown_custom::<CommandLine>(&options.show_table_of_contents(false));
+            terminal::print(format!("{}\n", page.trim_end()))
+        }
         Command::Reference { page: Page::SequenceSchema } => {
             terminal::print(format!("{:#}\n", tutti_score::sequence::schema()))
         }

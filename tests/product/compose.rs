@@ -9,25 +9,25 @@ fn run(script: &str, arguments: &str) {
 }
 
 #[test]
-#[ignore = "skipped: it needs Docker; see docs/cluster-tests.md"]
+#[ignore = "skipped: it needs Docker; see tests/cluster/README.md"]
 fn the_demo_gives_the_rows_of_one_machine() {
     run("deploy/demo.sh", "--test");
 }
 
 #[test]
-#[ignore = "skipped: it needs Docker and root; see docs/cluster-tests.md"]
+#[ignore = "skipped: it needs Docker and root; see tests/cluster/README.md"]
 fn files_are_used_on_the_hosts_that_have_them() {
     run("tests/cluster/run", "files");
 }
 
 #[test]
-#[ignore = "skipped: it needs Docker, root and the packages of bench/requirements.txt; see docs/cluster-tests.md"]
+#[ignore = "skipped: it needs Docker, root and the packages of bench/requirements.txt; see tests/cluster/README.md"]
 fn the_yardstick_rows_go_from_host_to_host() {
     run("tests/cluster/run", "yardstick");
 }
 
 #[test]
-#[ignore = "skipped: it needs Docker, root and nftables; see docs/cluster-tests.md"]
+#[ignore = "skipped: it needs Docker, root and nftables; see tests/cluster/README.md"]
 fn faults_lose_nothing() {
     run("tests/faults.sh", "--faults 15 --seed 1 --clusters 1");
 }

@@ -24,6 +24,7 @@ fn the_first_example_gives_its_rows() {
 fn generated_pages_are_current() {
     for (page, file) in [
         ("stages", "docs/stages.md"),
+        ("commands", "docs/commands.md"),
         ("schema", "docs/job.schema.json"),
         ("sequence-schema", "docs/sequence.schema.json"),
     ] {

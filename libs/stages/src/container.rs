@@ -7,7 +7,7 @@ use tutti_record::{Error, Result, Text};
 
 use crate::{Composer, Input, Stage, Stream};
 
-/// Stands for the stages in another file. See [Containers](containers.md).
+/// Stands for the stages in another file. See [Containers](jobs.md#containers).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Container {

@@ -43,7 +43,8 @@ pub struct Expand {
     input: Input,
 }
 
-/// Like `compress`, but a command turns each block of about a megabyte into other bytes. See [Commands](commands.md).
+/// Like `compress`, but a command turns each block of about a megabyte into other bytes.
+/// See [Shell commands](shell-commands.md).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Encode {

@@ -21,7 +21,7 @@ use running::{LaidOut, RunCommand};
 
 with_layout! {
     /// Reads the delimited text that a command prints, or records in a [layout](record-layouts.md).
-    /// See [Commands](commands.md). Its `rejects` are `read_file`'s.
+    /// See [Shell commands](shell-commands.md). Its `rejects` are `read_file`'s.
     pub struct ExternalSource {
         /// A shell command. It runs once, or with `per_partition` once for each partition.
         command: Formula,
@@ -43,7 +43,8 @@ with_layout! {
 }
 
 with_layout! {
-    /// Gives rows to a command as delimited text, or in a [layout](record-layouts.md). See [Commands](commands.md).
+    /// Gives rows to a command as delimited text, or in a [layout](record-layouts.md).
+    /// See [Shell commands](shell-commands.md).
     ///
     /// The command gets its rows as they come, so a failed run cannot be undone there. It must read them all.
     pub struct ExternalTarget {
@@ -63,7 +64,8 @@ with_layout! {
     }
 }
 
-/// Passes rows through a command as delimited text. See [Commands](commands.md). Its `rejects` are `read_file`'s.
+/// Passes rows through a command as delimited text. See [Shell commands](shell-commands.md). Its `rejects` are
+/// `read_file`'s.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExternalFilter {
