@@ -27,6 +27,7 @@ mod job_tests;
 mod lineage;
 mod linkage;
 mod mainframe;
+mod manual;
 mod matching;
 mod measures;
 mod migration;
