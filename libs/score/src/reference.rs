@@ -2,12 +2,15 @@
 
 use std::fmt::Write;
 
-use schemars::{JsonSchema, SchemaGenerator};
+use schemars::transform::transform_subschemas;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 use tutti_stages::STAGE_TYPES;
 use tutti_stages::file_format::format_sections;
 
 use crate::job::{Common, Outline};
+
+const PARAMETER: &str = r"\$\{";
 
 pub fn job_schema() -> Value {
     let mut generator = SchemaGenerator::default();
@@ -19,7 +22,37 @@ pub fn job_schema() -> Value {
     let mut schema = generator.into_root_schema_for::<Outline>().to_value();
     schema["title"] = json!("Tutti job");
     schema["properties"]["stages"]["additionalProperties"] = json!({ "oneOf": stages });
-    schema
+    as_it_is_read(schema)
+}
+
+/// Allows what the YAML reader allows beyond the options' own types, so that an editor marks no valid file.
+pub(crate) fn as_it_is_read(schema: Value) -> Value {
+    let mut schema = Schema::try_from(schema).unwrap_or_default();
+    widen(&mut schema);
+    schema.to_value()
+}
+
+/// One item may stand for a list, any scalar for text, and a `${parameter}` for any scalar.
+fn widen(schema: &mut Schema) {
+    let own = schema.as_value();
+    let types: Vec<&Value> = own["type"].as_array().map_or(vec![&own["type"]], |types| types.iter().collect());
+    let is = |name: &str| types.iter().any(|own| *own == name);
+    let is_choice = |form: &Value| form.get("enum").or(form.get("const")).is_some();
+    let other = if own.get("enum").is_some() || is_choice(&own["oneOf"][0]) {
+        json!({ "type": "string", "pattern": PARAMETER })
+    } else if is("array") && own.get("items").is_some() {
+        transform_subschemas(&mut widen, schema);
+        schema.as_value()["items"].clone()
+    } else if is("string") && !is("number") && !is_choice(own) {
+        json!({ "type": ["number", "boolean"] })
+    } else if !is("string") && ["boolean", "integer", "number"].into_iter().any(is) {
+        json!({ "type": "string", "pattern": PARAMETER })
+    } else {
+        return transform_subschemas(&mut widen, schema);
+    };
+    let description = schema.remove("description");
+    *schema = json_schema!({ "anyOf": [schema.as_value(), other] });
+    schema.ensure_object().extend(description.map(|text| ("description".to_owned(), text)));
 }
 
 /// The schema of one type of stage or activity, given that of its own keys.

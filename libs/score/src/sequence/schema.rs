@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Outline;
 use super::activities::{ACTIVITY_TYPES, Common};
-use crate::reference::with_common_keys;
+use crate::reference::{as_it_is_read, with_common_keys};
 
 pub fn schema() -> Value {
     let mut generator = SchemaGenerator::default();
@@ -17,5 +17,5 @@ pub fn schema() -> Value {
     let mut schema = generator.into_root_schema_for::<Outline>().to_value();
     schema["title"] = json!("Tutti sequence");
     schema["properties"]["activities"]["additionalProperties"] = json!({ "oneOf": activities });
-    schema
+    as_it_is_read(schema)
 }
