@@ -6,6 +6,7 @@ use std::net::TcpStream;
 use serde_json::Value;
 
 use crate::formats::in_python;
+use crate::prerequisites::has;
 use crate::sandbox::{Running, Sandbox, eventually};
 use crate::services::{Cluster, Service, sums};
 
@@ -175,6 +176,9 @@ fn beyond_the_loopback_interface_it_takes_tls() {
     let link = sandbox.tutti(&format!("ui --link --conductor {}", conductor.address)).succeeded().stdout;
     let Caller { address, secret } = Caller::with_link(&link);
     assert!(link.starts_with("https://"), "{link}");
+    if !has("curl") {
+        return;
+    }
     let mut curl = std::process::Command::new("curl");
     curl.args([
         "-sS",

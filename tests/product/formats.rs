@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::prerequisites::skip;
 use crate::sandbox::Sandbox;
 
 fn with_peers(test: &str) {
@@ -14,10 +15,7 @@ pub fn in_python(script: &str, test: &str) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let python = std::env::var_os("PYTHON").map_or(root.join("bench/.venv/bin/python"), PathBuf::from);
     if !python.exists() {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", python.display());
-        // Unlike `eprintln!`, this is shown for a test that passes.
-        let notice = format!("skipped {test}: it needs the Python packages that .ci/run installs\n");
-        return std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+        return skip("the Python environment of .ci/run");
     }
     let mut command = Command::new(python);
     command.arg(root.join(script)).args([env!("CARGO_BIN_EXE_tutti"), test]);

@@ -2,17 +2,8 @@
 
 use std::process::Command;
 
+use crate::prerequisites::has;
 use crate::sandbox::Sandbox;
-
-/// Whether a program is installed. Only outside CI may it be missing.
-fn has(program: &str) -> bool {
-    let found = Command::new(program).arg("--version").output().is_ok();
-    assert!(found || std::env::var_os("CI").is_none(), "{program} is not installed");
-    if !found {
-        eprintln!("skipped: {program} is not installed");
-    }
-    found
-}
 
 impl Sandbox {
     fn shell(&self, script: &str) {

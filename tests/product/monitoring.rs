@@ -6,7 +6,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::databases::server::{free_port, skip};
+use crate::databases::server::free_port;
+use crate::prerequisites::has;
 use crate::sandbox::{Ended, Sandbox, eventually};
 use crate::services::Cluster;
 
@@ -44,8 +45,8 @@ fn top_shows_a_local_run_and_what_holds_it_up() {
 
 #[test]
 fn prometheus_scrapes_a_cluster_and_answers_each_query_of_the_dashboard() {
-    if ["prometheus", "promtool", "curl"].iter().any(|name| Command::new(name).arg("--version").output().is_err()) {
-        return skip("Prometheus or curl");
+    if !["prometheus", "promtool", "curl"].into_iter().all(has) {
+        return;
     }
     let mut cluster = Cluster::start(2, "--metrics 127.0.0.1:0");
     let services = [&mut cluster.conductor].into_iter().chain(&mut cluster.leaders);

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -23,13 +22,13 @@ impl Process {
     }
 
     pub fn children(&self) -> Vec<Process> {
-        let listing =
-            Command::new("ps").args(["-ww", "-o", "pid=,args=", "--ppid", &self.id.to_string()]).output().unwrap();
-        let process = |line: &str| {
-            let (id, command) = line.trim().split_once(' ').unwrap();
-            Process { id: id.parse().unwrap(), command: command.into() }
+        let child = |entry: fs::DirEntry| {
+            let (id, status) = (entry.file_name().to_str()?.parse().ok()?, fs::read(entry.path().join("status")).ok()?);
+            String::from_utf8_lossy(&status).contains(&format!("\nPPid:\t{}\n", self.id)).then_some(())?;
+            let words = fs::read(entry.path().join("cmdline")).ok()?;
+            Some(Process { id, command: String::from_utf8_lossy(&words).replace('\0', " ").trim_end().into() })
         };
-        String::from_utf8(listing.stdout).unwrap().lines().map(process).collect()
+        fs::read_dir("/proc").unwrap().flatten().filter_map(child).collect()
     }
 
     /// An orphan that has died may wait long for someone to reap it.

@@ -2,9 +2,10 @@
 
 use std::process::{Command, Stdio};
 
-use super::server::{free_port, skip};
+use super::server::free_port;
 use super::types::VALUES;
 use super::{Database, has_odbc_driver};
+use crate::prerequisites::skip;
 use crate::sandbox::{Sandbox, eventually};
 
 const SERVER: &str = "/usr/sbin/mariadbd";

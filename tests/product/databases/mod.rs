@@ -13,8 +13,9 @@ mod writing;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::prerequisites::skip;
 use rusqlite::types::ValueRef;
-use server::{PASSWORD, Server, skip};
+use server::{PASSWORD, Server};
 
 use crate::sandbox::{Ended, Sandbox};
 

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, OnceLock};
 
+use crate::prerequisites::skip;
+
 pub const PASSWORD: &str = "s3cr;t {pass}";
 
 const KEEPER: &str = r#"
@@ -28,12 +30,6 @@ pub struct Server {
     programs: PathBuf,
     pub port: u16,
     pub certificate: String,
-}
-
-/// Says that something is not tested, which in CI is a failure.
-pub fn skip(what: &str) {
-    assert!(std::env::var_os("CI").is_none(), "{what} is not installed");
-    let _ = writeln!(std::io::stderr(), "skipped: {what} is not installed");
 }
 
 pub fn free_port() -> u16 {

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
-use crate::databases::server::skip;
+use crate::prerequisites::skip;
 use crate::sandbox::{Running, Sandbox, eventually};
 
 pub const SECRET: &str = "a-secret-for-tests-only";
