@@ -3,7 +3,7 @@ description: >
   One record for each customer, from a file in which many stand several times. The data is generated and fictional. Its column
   `made_from` says which rows were made from one customer, so that the result can be judged; no stage uses it.
 parameters:
-  dir: examples/customers
+  dir: ${job.directory}
 stages:
   customers:
     type: read_file

@@ -1,7 +1,7 @@
 name: late_orders
 description: Charges one percent a day on late orders, and sets aside orders from unknown customers.
 parameters:
-  dir: examples/late_orders/data
+  dir: ${job.directory}/data
   out: out
 stages:
   orders:

@@ -1,6 +1,6 @@
 description: Keeps the first and the last record of a file, on any number of nodes.
 parameters:
-  dir: examples/transformer
+  dir: ${job.directory}
   out: /dev/stdout
 stages:
   sales:

@@ -1,6 +1,6 @@
 description: Turns a salesman's row with three city columns into a row for each city.
 parameters:
-  dir: examples/transformer
+  dir: ${job.directory}
   out: /dev/stdout
 stages:
   territories:

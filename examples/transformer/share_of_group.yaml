@@ -1,6 +1,6 @@
 description: Gives each sale its share of its region's total. A region's rows wait in the row cache for that total.
 parameters:
-  dir: examples/transformer
+  dir: ${job.directory}
   out: /dev/stdout
 stages:
   sales:

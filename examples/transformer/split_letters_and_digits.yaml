@@ -1,6 +1,6 @@
 description: Splits each code into its letters and its digits.
 parameters:
-  dir: examples/transformer
+  dir: ${job.directory}
   out: /dev/stdout
 functions:
   Without(text, characters): Convert(characters, '', text)

@@ -14,6 +14,9 @@ use super::shared::Shared;
 use crate::planning::{Planning, Purpose};
 use crate::terminal::{self, Sources};
 
+/// The parameter by which a job finds data beside its own file, from whichever directory it is run.
+const JOB_DIRECTORY: &str = "job.directory";
+
 /// What a job file describes.
 pub enum Work {
     Job(Box<Job>),
@@ -150,6 +153,11 @@ impl Loaded {
                 let ty = if is_number { "int64".parse().map_err(one)? } else { Type::STRING };
                 built_in.push(Parameter { name: name.to_owned(), ty, value: value.clone() });
             }
+        }
+        if source.text.contains(JOB_DIRECTORY) {
+            let directory = located.file.parent().filter(|directory| !directory.as_os_str().is_empty());
+            let value = directory.map_or(".".into(), |directory| directory.to_string_lossy().into_owned());
+            built_in.push(Parameter { name: JOB_DIRECTORY.to_owned(), ty: Type::STRING, value });
         }
         let project = shared.as_ref().map(|shared| shared.project.clone());
         let arguments = Arguments { values, checking: purpose == Purpose::Checking, project, built_in };
