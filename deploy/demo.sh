@@ -25,6 +25,8 @@ finish() {
 [ "$mode" = --test ] && trap finish EXIT
 
 if [ -z "${TUTTI_IMAGE:-}" ]; then
+    # A release archive has the binary at its top, and no source.
+    [ -f "$deploy/../Cargo.toml" ] || : "${TUTTI_BINARY:=$deploy/../tutti}"
     if [ -z "${TUTTI_BINARY:-}" ]; then
         (cd "$deploy/.." && cargo build --release --locked --bin tutti)
         TUTTI_BINARY=${CARGO_TARGET_DIR:-$deploy/../target}/release/tutti

@@ -12,6 +12,7 @@ mod import;
 mod infer;
 mod job_test;
 mod lineage;
+mod new;
 mod planning;
 mod profile;
 mod project;
@@ -22,72 +23,73 @@ mod standardize;
 mod terminal;
 mod top;
 mod ui;
+mod usage;
 mod variables;
 mod workspace;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use tutti_record::{Error, ErrorKind};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// A parallel ETL engine.
-///
-/// Exit status: 0 success, 1 the run failed, 2 the job or the command line is invalid.
+const AFTER_HELP: &str = "Start with `tutti new DIR`. `tutti help COMMAND` shows a command's options.
+Exit status: 0 success, 1 the run failed, 2 the job or the command line is invalid.";
+
+/// A parallel ETL engine
 #[derive(Parser)]
-#[command(name = "tutti", version)]
+#[command(name = "tutti", version, after_help = AFTER_HELP)]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
 }
 
+// In the order of the help, under the headings of `usage`.
 #[derive(Subcommand)]
 enum Command {
+    /// Start a project, with a job that runs, its test, and completion for editors
+    New(new::New),
     /// Run a job
     Run(run::Run),
-    /// Parse, type-check and plan jobs, moving no rows
+    /// Find the mistakes in jobs and DataStage exports, moving no rows
     Check(check::Check),
     /// Show a job's plan, with the reason for each step that the planner chose
     Score(check::ShowScore),
-    /// Run a job on files that stand for its sources, and compare its rows with files
-    Test(job_test::Test),
-    /// Show the first rows of one of a job's links, and change nothing
+    /// Show the first rows that a stage of a job gives, and change nothing
     Preview(debug::Preview),
     /// Run a job that changes nothing, and stop at its links to look at rows
     Debug(debug::Debug),
-    /// Write DataStage jobs as YAML
-    Import(import::Import),
-    /// List the jobs that use a table, file, column, parameter, job or container
-    Uses(lineage::Uses),
-    /// Show where the columns of a table or file come from, or go to, across jobs
-    Lineage(lineage::ShowLineage),
+    /// Run a job on sample files, and compare its rows with the expected ones
+    Test(job_test::Test),
+    /// Print the value of an expression; \N is null
+    Eval(eval::Eval),
     /// Print the typed columns of a file, ready to paste into a job
     Infer(infer::Infer),
     /// Describe the columns of a file, Data Set, table, query or link: types, counts, ranges, patterns and keys
     Profile(profile::Profile),
     /// Try a rule set of the Standardize stage on some text
     Standardize(standardize::Standardize),
-    /// Print the value of an expression; \N is null
-    Eval(eval::Eval),
-    /// Look at and look after Data Sets
+    /// Describe, copy and delete Data Sets, which store rows between jobs
     Dataset(dataset::Command),
-    /// Set up dsjob and DataStage's other commands
-    #[command(subcommand)]
-    Compat(compat::install::Command),
-    /// Print reference material
-    Reference { page: Page },
     /// List, follow, stop and repeat runs, and search their logs
     Runs(runs::Runs),
+    /// Watch runs, hosts and history in a browser
+    Ui(ui::Ui),
     /// Watch the hosts and their runs in a terminal
     Top(top::Top),
     /// Register and deploy projects, and look at their jobs and variables
     Project(project::Projects),
-    /// Print the script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
-    /// Watch runs, hosts and history in a browser
-    Ui(ui::Ui),
+    /// List the jobs that use a table, file, column, parameter, job or container
+    Uses(lineage::Uses),
+    /// Show where the columns of a table or file come from, or go to, across jobs
+    Lineage(lineage::ShowLineage),
+    /// Write DataStage jobs as YAML
+    Import(import::Import),
+    /// Set up dsjob and DataStage's other commands
+    #[command(subcommand)]
+    Compat(compat::install::Command),
     /// Serve as a cluster's conductor: take runs, queue them and keep their history
     Conductor(cluster::services::Conductor),
     /// Serve as the agent of one of a cluster's hosts
@@ -96,6 +98,10 @@ enum Command {
     Certificates(cluster::certificates::Certificates),
     /// Probe a conductor or section leader, and exit with 0 if it is ready
     Health(cluster::services::Health),
+    /// Print a reference page, or a JSON Schema for editors
+    Reference { page: Page },
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Conduct {
         /// Only there to be seen in `ps`.
@@ -149,7 +155,13 @@ impl From<tutti_conductor::operations::Refusal> for Failure {
 }
 
 fn main() -> ExitCode {
-    compat::main().unwrap_or_else(|| exit_code(execute(CommandLine::parse().command)))
+    compat::main().unwrap_or_else(|| exit_code(execute(parse().command)))
+}
+
+fn parse() -> CommandLine {
+    let matches = usage::with_headings(CommandLine::command()).try_get_matches();
+    let parsed = matches.and_then(|mut matches| CommandLine::from_arg_matches_mut(&mut matches));
+    parsed.unwrap_or_else(|error| usage::with_tip(error).exit())
 }
 
 fn exit_code(result: Result<(), Failure>) -> ExitCode {
@@ -164,6 +176,7 @@ fn native(arguments: impl IntoIterator<Item = String>) -> Result<(), Failure> {
 fn execute(command: Command) -> Result<(), Failure> {
     match command {
         Command::Compat(compat) => compat.execute(),
+        Command::New(new) => new.execute(),
         Command::Run(run) => run.execute(),
         Command::Check(check) => check.execute(),
         Command::Score(score) => score.execute(),

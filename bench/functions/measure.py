@@ -20,7 +20,7 @@ import duckdb
 import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
 
 HERE = Path(__file__).resolve().parent
-TIMER = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parents[1] / "target")) / "release/tutti-function-timer"
+TIMER = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parents[1] / "target")) / "release/examples/tutti-function-timer"
 BATCH_ROWS = 2048  # DuckDB's vector size.
 
 WORDS = (
