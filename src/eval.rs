@@ -20,7 +20,7 @@ pub struct Eval {
     #[arg(long = "type", value_name = "TYPE")]
     target: Option<String>,
     /// Define a string parameter, or a setting such as APT_DATE_ADD_ROLLOVER
-    #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", value_parser = crate::planning::name_and_value)]
+    #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", value_parser = tutti_project::name_and_value)]
     parameters: Vec<(String, String)>,
 }
 

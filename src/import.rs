@@ -4,13 +4,15 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use tutti_conductor::launch::Planning;
 use tutti_datastage::{Entry, Export, Kind, Project, lower};
+use tutti_project::exports::{self, Surroundings};
+use tutti_project::{Loading, Nobody, Planner, Purpose, name_and_value};
 use tutti_record::{Error, ErrorKind, IoContext, Result};
+use tutti_score::{Arguments, Job, SourceFile};
 
 use crate::Failure;
-use crate::exports::{self, Surroundings};
-use crate::planning::{Planning, Purpose, name_and_value};
-use crate::terminal::{self, Sources, harmless};
+use crate::terminal::{self, harmless};
 
 #[derive(Args)]
 pub struct Import {
@@ -74,7 +76,7 @@ impl Import {
 
     /// Returns what to say of the job.
     fn import(&self, export: &Path, entry: &Entry, project: &Project, progress: &mut Progress) -> Result<String> {
-        let mut lowered = lower(&entry.read()?, project, &self.parameters);
+        let lowered = lower(&entry.read()?, project, &self.parameters);
         if entry.kind != Kind::Parallel && !lowered.is_sequence() {
             let reason = lowered.blockers.first().map_or("", |blocker| &blocker.message);
             return Ok(format!("{}: left out, since {reason}\n", harmless(&entry.name)));
@@ -82,19 +84,17 @@ impl Import {
         let notes: String = lowered.notes.iter().map(|note| format!("# {}\n", harmless(note))).collect();
         let file = self.write(&entry.name, &(notes + &lowered.yaml()), progress)?;
 
-        lowered.values.clear();
-        let mut sources = Sources::default();
-        let errors = if lowered.is_sequence() {
-            let planning = Planning::default();
-            planning
-                .locate(&file)
-                .and_then(|located| planning.load_any(&located, Purpose::Checking, &mut sources))
-                .err()
-        } else {
-            let job = exports::load(export, &entry.name, &lowered, true, &mut sources);
-            job.and_then(|job| Planning::on(None, 1).plan(&job, Purpose::Checking, &mut sources)).err()
+        let check = || -> Result<(), Vec<Error>> {
+            if lowered.is_sequence() {
+                let loading = Loading::default();
+                return loading.load_any(&loading.locate(&file)?, Purpose::Checking, &mut Nobody).map(drop);
+            }
+            let source =
+                SourceFile { name: format!("{} ({} as YAML)", export.display(), entry.name), text: lowered.yaml() };
+            let job = Job::load(&source, &Arguments { checking: true, ..Arguments::default() })?;
+            Planning::on(None, 1).plan(&job, Purpose::Checking, &mut Nobody).map(drop)
         };
-        let errors = errors.unwrap_or_default();
+        let errors = check().err().unwrap_or_default();
         progress.blocked += usize::from(!errors.is_empty());
         let lines = errors.iter().map(|error| format!("  {}\n", harmless(&error.to_string())));
         let heading = format!(

@@ -6,17 +6,13 @@ mod compat;
 mod dataset;
 mod debug;
 mod eval;
-mod exports;
-mod files;
 mod import;
 mod infer;
 mod job_test;
 mod lineage;
 mod new;
-mod planning;
 mod profile;
 mod project;
-mod rehearsal;
 mod run;
 mod runs;
 mod standardize;
@@ -24,8 +20,6 @@ mod terminal;
 mod top;
 mod ui;
 mod usage;
-mod variables;
-mod workspace;
 
 use std::process::ExitCode;
 
@@ -148,12 +142,6 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<tutti_conductor::operations::Refusal> for Failure {
-    fn from(refusal: tutti_conductor::operations::Refusal) -> Self {
-        refusal.error.into()
-    }
-}
-
 fn main() -> ExitCode {
     compat::main().unwrap_or_else(|| exit_code(execute(parse().command)))
 }
@@ -209,13 +197,13 @@ fn execute(command: Command) -> Result<(), Failure> {
             clap_complete::generate(shell, &mut CommandLine::command(), "tutti", &mut script);
             terminal::print(String::from_utf8_lossy(&script))
         }
-        Command::Errand => run::errand().map_err(Failure::from),
+        Command::Errand => tutti_conductor::launch::errand().map_err(Failure::from),
         Command::Ui(ui) => ui.execute(),
         Command::Conductor(conductor) => conductor.execute(),
         Command::SectionLeader(leader) => leader.execute().map_err(Failure::from),
         Command::Certificates(certificates) => certificates.execute(),
         Command::Health(health) => health.execute().map_err(Failure::from),
-        Command::Conduct { run: _ } => cluster::submission::conduct().map_err(Failure::from),
+        Command::Conduct { run: _ } => tutti_conductor::launch::conduct_submitted().map_err(Failure::from),
         Command::SendTrace => tutti_proto::trace::send_standard_input().map_err(Failure::from),
         Command::Player { label: _ } => tutti_player::play().map_err(Failure::from),
     }

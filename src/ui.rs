@@ -10,13 +10,12 @@ use clap::Args;
 use maud::html;
 use tempfile::NamedTempFile;
 use tutti_conductor::console::{Answerer, Console, Listening, Question, Reply, Server, Visitor};
+use tutti_conductor::launch::Access;
 use tutti_conductor::operations::Operations;
 use tutti_conductor::{Client, HostWatch};
 use tutti_proto::Signals;
-use tutti_record::{Error, Result};
+use tutti_record::{Error, Result, inputs};
 
-use crate::cluster::Access;
-use crate::cluster::access::variable;
 use crate::{Failure, terminal};
 
 #[derive(Args)]
@@ -39,7 +38,7 @@ pub struct Ui {
 
 impl Ui {
     pub fn execute(self) -> Result<(), Failure> {
-        let url = self.conductor.clone().or_else(|| variable("TUTTI_CONDUCTOR")?.into_string().ok());
+        let url = self.conductor.clone().or_else(|| inputs::setting("TUTTI_CONDUCTOR")?.into_string().ok());
         let answerer: Arc<Answerer> = match url {
             Some(url) => {
                 let client = self.access.client(&url, Duration::ZERO)?;
@@ -66,7 +65,7 @@ impl Ui {
         terminal::print(format!("{link}\n"))?;
         terminal::note("Whoever has this link acts as you until Ctrl-C ends the console.");
 
-        let has_screen = ["DISPLAY", "WAYLAND_DISPLAY"].into_iter().any(|name| variable(name).is_some());
+        let has_screen = ["DISPLAY", "WAYLAND_DISPLAY"].into_iter().any(|name| inputs::setting(name).is_some());
         let opened = (has_screen && !self.no_open && std::io::stdout().is_terminal()).then(|| open(&link));
         if let Some(Err(cause)) = &opened {
             terminal::note(&format!("Open it yourself, since xdg-open cannot be run: {cause}"));

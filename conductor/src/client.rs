@@ -13,7 +13,6 @@ use tutti_proto::{CONDUCTOR_PORT, MAX_MESSAGE_BYTES, Role, Tls, error_of, reques
 use tutti_record::{Error, ErrorKind, Result};
 
 use crate::conduct::PAUSE;
-use crate::operations::Answer;
 
 /// Between calls nothing answers the conductor's heartbeats, so after this long a connection is not trusted.
 const MAX_IDLE: Duration = Duration::from_millis(200);
@@ -94,12 +93,12 @@ impl Client {
     }
 
     /// The request and its answer are JSON.
-    pub(crate) fn ask(&self, asked: String) -> Answer<String> {
+    pub(crate) fn ask(&self, asked: String) -> Result<String> {
         let reply = self.call(async |mut conductor| conductor.ask(request(Question { request: asked })).await)?;
         match reply.into_inner().kind {
             Some(Kind::Answer(answer)) => Ok(answer),
             Some(Kind::Refusal(refusal)) => Err(crate::history::parsed(&refusal)?),
-            None => Err(Error::internal("a reply is empty").into()),
+            None => Err(Error::internal("a reply is empty")),
         }
     }
 }

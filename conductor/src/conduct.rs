@@ -20,7 +20,7 @@ use crate::journal::Entry;
 use crate::performance::Performance;
 use crate::report::Gatherer;
 use crate::retry::{self, Next, Reached};
-use crate::{Audience, Cluster, EventKind, Journal, LogEntry, Report, one_line, settle};
+use crate::{Audience, Cluster, EventKind, Journal, LogEntry, Report, settle};
 
 /// Between tries to reach a host that is away.
 pub(crate) const PAUSE: Duration = Duration::from_millis(500);
@@ -45,7 +45,7 @@ impl Occasion {
     }
 }
 
-type Planner<'a> = &'a mut dyn FnMut(&Occasion, &mut dyn Audience) -> Result<Plan, Vec<Error>>;
+type Planner<'a> = &'a mut dyn FnMut(&Occasion) -> Result<Plan, Vec<Error>>;
 
 /// Runs a job to its end. By the time that this returns, no process or staged file of the run is left, unless a commit
 /// stopped halfway or a host is away.
@@ -108,7 +108,7 @@ pub fn validate(job: &Job, planned: Result<Plan, Vec<Error>>, audience: &mut dyn
 /// DataStage has no such warnings, and one would change the status that a scheduler sees.
 fn log_warnings(plan: &Plan, is_imported: bool, diary: &mut Diary) {
     let kind = if is_imported { EventKind::Info } else { EventKind::Warning };
-    plan.warnings.iter().for_each(|warning| diary.enter(LogEntry::new(kind, LogEntry::OF_PLAN, one_line(warning))));
+    plan.warnings.iter().for_each(|warning| diary.enter(LogEntry::new(kind, LogEntry::OF_PLAN, warning.one_line())));
 }
 
 /// A signal ends the command. The run has then failed, since one that is stopped has changed nothing.
@@ -157,7 +157,7 @@ impl Conductor<'_, '_> {
             let gathered = self.gather(links.as_ref(), &mut occasion).map_err(|error| vec![error]);
             let planned = gathered.and_then(|()| {
                 let _span = self.diary.trace.child("plan");
-                planner(&occasion, self.diary.audience)
+                planner(&occasion)
             });
             let mut report = match planned {
                 Ok(plan) => {

@@ -43,6 +43,12 @@ pub trait Audience {
     }
 }
 
+impl Audience for tutti_project::Nobody {
+    fn log(&mut self, _: &LogEntry) {}
+
+    fn progress(&mut self, _: &Report) {}
+}
+
 pub(crate) struct Diary<'a> {
     pub audience: &'a mut dyn Audience,
     pub trace: tutti_proto::trace::Span,

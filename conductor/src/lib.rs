@@ -10,6 +10,7 @@ mod diary;
 pub mod history;
 mod hosts;
 mod journal;
+pub mod launch;
 mod leader;
 mod life_cycle;
 mod link;
@@ -35,10 +36,10 @@ pub use conduct::{Occasion, run, validate};
 pub use diary::Audience;
 pub use hosts::{HostReport, HostSample, HostWatch};
 pub use journal::Journal;
-pub use log::{EventKind, LogEntry, one_line};
+pub use log::{EventKind, LogEntry};
 pub use operations::Heard;
 pub use report::{LinkReport, PlayerReport, RejectedSample, Report, StageReport, Status, rejected_samples};
-pub use state::{expire_saved_rows, home, job_indexes, saved_rows};
+pub use state::{expire_saved_rows, saved_rows};
 
 pub fn new_run(job: &str) -> Result<RunInfo> {
     let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;

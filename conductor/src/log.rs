@@ -87,10 +87,3 @@ impl LogEntry {
         self.id.starts_with("run.")
     }
 }
-
-/// The place, the cause and the advice.
-pub fn one_line(error: &Error) -> String {
-    let place = error.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
-    let help = error.help.as_ref().map(|help| format!(" ({})", help.replace('\n', " "))).unwrap_or_default();
-    format!("{place}{error}{help}")
-}

@@ -1,38 +1,19 @@
 //! Where Tutti keeps what outlives a run.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub(crate) fn is_ours(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|metadata| metadata.uid() == rustix::process::geteuid().as_raw())
-}
+use tutti_project::{home, job_indexes};
 
 pub(crate) fn is_older(path: &Path, than: Duration) -> bool {
     let modified = fs::symlink_metadata(path).and_then(|own| own.modified());
     modified.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > than))
 }
 
-/// `TUTTI_HOME`, or else a place in the user's state directory.
-pub fn home() -> PathBuf {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let state = variable("XDG_STATE_HOME")
-        .or_else(|| Some(variable("HOME").filter(|home| is_ours(home))?.join(".local/state")));
-    let home = variable("TUTTI_HOME").or(state.map(|state| state.join("tutti")));
-    let home =
-        home.unwrap_or_else(|| std::env::temp_dir().join(format!("tutti-{}", rustix::process::geteuid().as_raw())));
-    std::path::absolute(&home).unwrap_or(home)
-}
-
 /// Each run that drops rows has a directory here.
 pub fn saved_rows() -> PathBuf {
     home().join("dropped")
-}
-
-/// What is remembered of the files of each project.
-pub fn job_indexes() -> PathBuf {
-    home().join("indexes")
 }
 
 /// Removes the rows that were saved with runs long past. What cannot be removed now is tried again next time.

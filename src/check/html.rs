@@ -3,9 +3,9 @@
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
-use super::counted;
-use super::estate::{Estate, RUNNABLE_NOTE, SQL_NOTE};
-use super::finding::Finding;
+use tutti_inspect::check::{Estate, Finding, RUNNABLE_NOTE, SQL_NOTE};
+use tutti_record::counted;
+
 use crate::terminal::harmless;
 
 /// Longer lists of jobs are folded, and for one job cut short.

@@ -1,14 +1,14 @@
 //! The report as text.
 
-use super::counted;
-use super::estate::{Estate, RUNNABLE_NOTE, SQL_NOTE};
-use super::finding::Finding;
+use tutti_inspect::check::{Estate, Finding, RUNNABLE_NOTE, SQL_NOTE};
+use tutti_record::counted;
+
 use crate::terminal::harmless;
 
 /// The page and the JSON have them all.
 const MAX_NAMED_JOBS: usize = 8;
 
-fn lines(lines: impl IntoIterator<Item = String>) -> String {
+pub fn lines(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| harmless(&line) + "\n").collect()
 }
 

@@ -2,13 +2,14 @@
 
 use bytesize::ByteSize;
 use serde_json::json;
-use tutti_conductor::{Audience, Cluster, Journal, LogEntry, Occasion, Report};
+use tutti_conductor::launch::Planning;
+use tutti_conductor::{Cluster, Journal, Occasion};
+use tutti_project::{Nobody, Purpose};
 use tutti_proto::{Description, Role};
 use tutti_record::{Error, Result};
 use tutti_score::{Arguments, Configuration, Job, Node, SourceFile};
 
 use crate::Failure;
-use crate::planning::{Planning, Purpose};
 use crate::terminal::{self, Sources, harmless};
 
 /// Every partition sends rows to every other.
@@ -52,7 +53,7 @@ pub fn examine(planning: &Planning, as_json: bool) -> Result<(), Failure> {
     let (is_ok, verdict) = match exchanged {
         None => (None, "not tested, which takes the conductor's credentials".into()),
         Some(None) => (Some(true), "ok".into()),
-        Some(Some(error)) => (Some(false), terminal::one_line(&error)),
+        Some(Some(error)) => (Some(false), error.one_line()),
     };
     terminal::print(match as_json {
         true => format!("{}\n", json!({ "exchange": verdict, "ok": is_ok })),
@@ -79,7 +80,7 @@ fn is_sound(answer: &Result<Description>) -> bool {
 fn host_as_text(name: &str, nodes: &[&Node], answer: &Result<Description>) -> String {
     let host = match answer {
         Ok(host) => host,
-        Err(error) => return harmless(&format!("{name}: FAILED: {}", terminal::one_line(error))) + "\n",
+        Err(error) => return harmless(&format!("{name}: FAILED: {}", error.one_line())) + "\n",
     };
     let nodes: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
     let (verdict, memory) = (if is_sound(answer) { "ok" } else { "FAILED" }, ByteSize(host.memory));
@@ -102,17 +103,10 @@ fn host_as_json(name: &str, nodes: &[&Node], answer: &Result<Description>) -> se
     let disks = host.iter().flat_map(|host| &host.directories);
     let disks = disks.map(|disk| json!({ "path": disk.path, "free_bytes": disk.free_bytes, "error": disk.problem }));
     json!({
-        "host": name, "ok": is_sound(answer), "nodes": nodes, "error": answer.as_ref().err().map(terminal::one_line),
+        "host": name, "ok": is_sound(answer), "nodes": nodes, "error": answer.as_ref().err().map(Error::one_line),
         "cores": host.map(|host| host.cores), "memory": host.map(|host| host.memory),
         "open_files": host.map(|host| host.open_files), "disks": disks.collect::<Vec<_>>(),
     })
-}
-
-struct Nobody;
-
-impl Audience for Nobody {
-    fn log(&mut self, _: &LogEntry) {}
-    fn progress(&mut self, _: &Report) {}
 }
 
 /// Runs a small job on one node of each host, and says what went wrong.
@@ -128,8 +122,7 @@ fn exchange(planning: &Planning, configuration: &Configuration, cluster: Cluster
         Ok(job) => job,
         Err(mut errors) => return errors.pop(),
     };
-    let mut plan =
-        |occasion: &Occasion, _: &mut dyn Audience| planning.plan_for(&job, &configuration, occasion, Purpose::Running);
+    let mut plan = |occasion: &Occasion| planning.plan_for(&job, &configuration, occasion, Purpose::Running);
     Journal::open()
         .map_or_else(Some, |journal| tutti_conductor::run(&job, &mut plan, Some(&cluster), &journal, &mut Nobody).error)
 }

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
+use tutti_conductor::launch::{Access, seconds};
 use tutti_conductor::{Cluster, console, daemon};
+use tutti_project::Listener;
 use tutti_proto::{CONDUCTOR_PORT, LEADER_PORT, Role, health, with_port};
-use tutti_record::{Error, Result};
+use tutti_record::{Error, Result, inputs};
 use tutti_score::Configuration;
 use tutti_section_leader::Residence;
 
-use super::access::{Access, seconds, variable};
 use crate::Failure;
 use crate::terminal::Sources;
 
@@ -116,8 +117,8 @@ impl Conductor {
     }
 
     fn serve(self, sources: &mut Sources) -> Result<()> {
-        let configuration = match self.config.or_else(|| variable("APT_CONFIG_FILE").map(PathBuf::from)) {
-            Some(path) => Configuration::parse(sources.read(&path)?)?,
+        let configuration = match self.config.or_else(|| inputs::setting("APT_CONFIG_FILE").map(PathBuf::from)) {
+            Some(path) => Configuration::parse(&sources.read(&path)?)?,
             None => Configuration::local(None)?,
         };
         let mut addresses = self.service.addresses(self.listen);
@@ -132,7 +133,7 @@ impl Conductor {
             health: self.service.health,
             metrics: self.service.metrics,
             tls: self.service.access.tls(&[Role::Conductor], &addresses)?,
-            state: self.state.unwrap_or_else(|| tutti_conductor::home().join("conductor")),
+            state: self.state.unwrap_or_else(|| tutti_project::home().join("conductor")),
             memory: self.memory,
             run_memory: self.run_memory,
             attempts: self.attempts,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tutti_conductor::operations::Description;
+use tutti_project::Description;
 
 use super::session::{Session, Verb, print};
 use super::status::{Code, Done};

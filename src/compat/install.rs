@@ -4,10 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use tutti_record::{Error, IoContext, Result};
+use tutti_record::{Error, IoContext, Result, inputs};
 use tutti_score::Configuration;
 
-use crate::cluster::access::variable;
 use crate::{Failure, terminal};
 
 const SIGNATURE: &str =
@@ -73,12 +72,12 @@ impl Install {
 
     /// Schedulers give a script little of an environment, so it names the history and the conductor itself.
     fn dsenv(&self, home: &Path) -> Result<String> {
-        let conductor = self.conductor.clone().map(Into::into).or_else(|| variable("TUTTI_CONDUCTOR"));
-        let credentials = variable("TUTTI_CREDENTIALS").map(|path| absolute(path.as_ref())).transpose()?;
+        let conductor = self.conductor.clone().map(Into::into).or_else(|| inputs::setting("TUTTI_CONDUCTOR"));
+        let credentials = inputs::setting("TUTTI_CREDENTIALS").map(|path| absolute(path.as_ref())).transpose()?;
         let settings = [
             ("DSHOME", Some(home.into())),
             ("APT_ORCHHOME", Some(home.into())),
-            ("TUTTI_HOME", Some(absolute(&tutti_conductor::home())?.into_os_string())),
+            ("TUTTI_HOME", Some(absolute(&tutti_project::home())?.into_os_string())),
             ("TUTTI_CONDUCTOR", conductor),
             ("TUTTI_CREDENTIALS", credentials.map(PathBuf::into_os_string)),
         ];

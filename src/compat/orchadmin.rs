@@ -7,12 +7,11 @@ use std::sync::Arc;
 use tutti_connectors::data_set::segment_path;
 use tutti_connectors::{Hosts, StoredSet};
 use tutti_record::text::format_value;
-use tutti_record::{Error, IoContext, Result, Schema};
+use tutti_record::{Error, IoContext, Result, Schema, inputs};
 use tutti_score::SourceFile;
 use tutti_stages::data_set::visit_rows;
 
 use super::words::{Grammar, Words};
-use crate::cluster::access::variable;
 use crate::dataset::{self, Action};
 use crate::{Failure, native, terminal};
 
@@ -42,7 +41,8 @@ fn command(arguments: &[String]) -> Result<(), Failure> {
     let words = |grammar| parse(rest, grammar, USAGE);
     match name.to_lowercase().as_str() {
         "check" => {
-            let path = variable("APT_CONFIG_FILE").ok_or_else(|| Error::invalid("APT_CONFIG_FILE is not set"))?;
+            let path =
+                inputs::setting("APT_CONFIG_FILE").ok_or_else(|| Error::invalid("APT_CONFIG_FILE is not set"))?;
             native(["check".into(), format!("--config={}", path.display())])
         }
         "copy" | "cp" => match &words(&[])?.others[..] {
@@ -82,7 +82,7 @@ fn parse(arguments: &[String], grammar: Grammar, usage: &str) -> Result<Words> {
 }
 
 fn of(action: Action) -> dataset::Command {
-    dataset::Command::new(action, variable("APT_CONFIG_FILE").map(Into::into))
+    dataset::Command::new(action, inputs::setting("APT_CONFIG_FILE").map(Into::into))
 }
 
 fn act(action: Action) -> Result<(), Failure> {

@@ -6,12 +6,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use tutti_conductor::history::Instance;
-use tutti_conductor::operations::{Description, JobEntry, Operations, ProjectEntry};
-use tutti_record::{Error, IoContext, Result};
+use tutti_conductor::launch::Access;
+use tutti_conductor::operations::Operations;
+use tutti_project::{Description, JobEntry, ProjectEntry};
+use tutti_record::{Error, IoContext, Reason, Result, inputs};
 
 use super::status::{self, Code, Done};
 use super::words::Words;
-use crate::cluster::access::{Access, variable};
 use crate::terminal;
 
 /// A wait outlasts a restart of the conductor.
@@ -97,11 +98,10 @@ fn act(program: &str, verbs: &[Verb], arguments: &[String]) -> Done<i32> {
 impl Session {
     pub fn open(words: Words) -> Done<Self> {
         let authfile = words.value("authfile").map(|path| authfile(Path::new(path))).transpose();
-        let settings =
-            authfile.map_err(|error| Code::BAD_CREDENTIAL.because(terminal::one_line(&error)))?.unwrap_or_default();
+        let settings = authfile.map_err(|error| Code::BAD_CREDENTIAL.because(error.one_line()))?.unwrap_or_default();
         let setting = |key: &str| settings.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str());
         let access = Access::with(setting("credentials").map(Into::into));
-        let inherited = variable("TUTTI_CONDUCTOR").map(|url| url.to_string_lossy().into_owned());
+        let inherited = inputs::setting("TUTTI_CONDUCTOR").map(|url| url.to_string_lossy().into_owned());
         Ok(Self { operations: access.operations(setting("conductor").or(inherited.as_deref()), RECONNECT)?, words })
     }
 
@@ -118,8 +118,7 @@ impl Session {
         let projects = self.operations.projects()?;
         let found = projects.iter().find(|own| own.name == name).cloned();
         found.ok_or_else(|| {
-            let error = Error::unknown("project", name, projects.iter().map(|own| &own.name));
-            Code::BAD_PROJECT.because(terminal::one_line(&error)).after("ERROR: Failed to open project")
+            Error::unknown("project", name, projects.iter().map(|own| &own.name)).because(Reason::NoProject).into()
         })
     }
 
@@ -131,10 +130,10 @@ impl Session {
             let answers =
                 self.operations.describe_each(self.operand(0), jobs.iter().map(|job| job.name.clone()).collect())?;
             all.extend(jobs.iter().zip(answers).map(|(job, answer)| {
-                answer.unwrap_or_else(|refusal| Description {
+                answer.unwrap_or_else(|error| Description {
                     name: job.name.clone(),
                     kind: job.kind.clone(),
-                    blockers: vec![terminal::one_line(&refusal.error)],
+                    blockers: vec![error.one_line()],
                     ..Description::default()
                 })
             }));

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use tutti_conductor::history::Summary;
-use tutti_conductor::operations::{Description, Reason, Refusal};
 use tutti_conductor::sequence::{status_code, status_words};
-use tutti_record::{Error, ErrorKind};
+use tutti_project::Description;
+use tutti_record::{Error, ErrorKind, Reason};
 
 use crate::terminal;
 
@@ -86,23 +86,17 @@ impl Refused {
 
 impl From<Error> for Refused {
     fn from(error: Error) -> Self {
-        Code::OTHER.because(terminal::one_line(&error))
-    }
-}
-
-impl From<Refusal> for Refused {
-    fn from(Refusal { reason, error }: Refusal) -> Self {
-        let because = |code: Code| code.because(terminal::one_line(&error));
-        match reason {
-            Reason::NoProject => because(Code::BAD_PROJECT).after("ERROR: Failed to open project"),
-            Reason::NoJob => because(Code::NO_JOB).after("ERROR: Failed to open job"),
-            Reason::BadParameter => because(Code::BAD_PARAMETER),
-            Reason::BadValue => because(Code::BAD_VALUE),
-            Reason::Running | Reason::NeedsReset => because(Code::BAD_STATE),
-            Reason::NoRun => because(Code::NOT_AVAILABLE),
+        let because = |code: Code| code.because(error.one_line());
+        match error.reason {
+            Some(Reason::NoProject) => because(Code::BAD_PROJECT).after("ERROR: Failed to open project"),
+            Some(Reason::NoJob) => because(Code::NO_JOB).after("ERROR: Failed to open job"),
+            Some(Reason::NoParameter(_)) => because(Code::BAD_PARAMETER),
+            Some(Reason::BadValue(_)) => because(Code::BAD_VALUE),
+            Some(Reason::Running | Reason::NeedsReset) => because(Code::BAD_STATE),
+            Some(Reason::NoRun) => because(Code::NOT_AVAILABLE),
             // A job with a mistake in it is one that is not compiled.
-            Reason::Other if error.kind == ErrorKind::Invalid && error.place.is_some() => because(Code::BAD_STATE),
-            Reason::Other => because(Code::OTHER),
+            _ if error.kind == ErrorKind::Invalid && error.place.is_some() => because(Code::BAD_STATE),
+            _ => because(Code::OTHER),
         }
     }
 }

@@ -10,13 +10,12 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 pub use show::print;
 use tutti_conductor::Cluster;
+use tutti_conductor::launch::{self, Access, Planning};
 use tutti_connectors::hosts::Finder;
 use tutti_connectors::{Catalogue, DataSet, Hosts, StoredSet};
 use tutti_record::{Error, Result};
 use tutti_score::{Arguments, Configuration, Job, SourceFile};
 
-use crate::cluster::Access;
-use crate::planning::Planning;
 use crate::{Failure, run, terminal};
 
 #[derive(Args)]
@@ -86,7 +85,10 @@ impl Command {
         let hosts = cluster.as_ref().map_or_else(|| Ok(Hosts::local()), Cluster::files)?;
         let nodes = configuration.as_ref().map_or(&[][..], |own| &own.nodes);
         // An unfinished commit would otherwise come after the change. The token names what the change stages.
-        let begin_change = || run::recover(cluster.as_ref()).and_then(|_| Ok(tutti_conductor::new_run("")?.token));
+        let begin_change = || {
+            launch::recover(cluster.as_ref(), &mut terminal::Sources::default())
+                .and_then(|_| Ok(tutti_conductor::new_run("")?.token))
+        };
         let mut disks = BTreeMap::from([(None, Vec::new())]);
         for node in nodes {
             let own = disks.entry(node.remote_host().map(str::to_owned)).or_default();

@@ -47,7 +47,7 @@ impl Debug {
         let links = spots.iter().map(|(link, _)| link.clone()).collect();
         let mut session = Session { links, deleted: HashSet::new(), has_quit: has_quit.clone() };
         // On one node the rows come one after another, and in their order.
-        let planning = self.looking.planning.with(None, Vec::new(), Some(1));
+        let planning = self.looking.planning.or_on(Some(1));
         let look = move |sighting| session.stop_at(&sighting);
         let report = self.looking.rehearse(&self.file, &planning, (&spots, None), &mut sources, look)?;
         if has_quit.load(Ordering::Acquire) {

@@ -8,7 +8,10 @@ use std::os::unix::net::UnixListener;
 use std::path::Path;
 
 use clap::Args;
+use tutti_conductor::launch::{self, Planning};
 use tutti_conductor::{Audience, LogEntry, Report};
+use tutti_inspect::{Rehearsal, Workspace};
+use tutti_project::{Listener, Purpose};
 use tutti_record::{Error, IoContext, Result, secrets};
 use tutti_score::{Configuration, Plan};
 use tutti_stages::probe::{Order, Sighting, Watch};
@@ -16,11 +19,8 @@ use tutti_stages::probe::{Order, Sighting, Watch};
 pub use breakpoints::Debug;
 pub use preview::Preview;
 
-use crate::planning::{Planning, Purpose};
-use crate::rehearsal::Rehearsal;
+use crate::Failure;
 use crate::terminal::{self, Sources, harmless};
-use crate::workspace::Workspace;
-use crate::{Failure, run};
 
 #[derive(Args)]
 struct Looking {
@@ -45,7 +45,7 @@ impl Looking {
         mut look: impl FnMut(Sighting) -> Order + Send + 'static,
     ) -> Result<Report, Failure> {
         // A parameter that only a target uses, such as a password, needs no value.
-        let job = planning.load(file, Purpose::Checking, sources).map_err(|errors| sources.show(&errors))?;
+        let job = planning.loading.load(file, Purpose::Checking, sources).map_err(|errors| sources.show(&errors))?;
         let (planning, workspace) = (planning.on_nodes_of(&job), Workspace::new()?);
         let socket = workspace.file("probes");
         let mut rehearsal = Rehearsal { job, workspace: &workspace, allows_commands: self.run_commands };
@@ -58,7 +58,7 @@ impl Looking {
                 let watch = Watch { socket: socket.clone(), number, link, condition, rows };
                 probes.push(rehearsal.watch(&output, watch, has_hosts)?);
             }
-            rehearsal.cut(&probes, rows.is_none()).map(|()| probes)
+            rehearsal.cut(&probes, rows.is_none(), sources).map(|()| probes)
         };
         let probes = prepare().map_err(|error| sources.show(&[error]))?;
 
@@ -72,13 +72,12 @@ impl Looking {
         };
         std::thread::Builder::new().spawn(answer).cannot(|| "start a thread")?;
 
-        let mut review = |plan: &mut Plan, _: &Sources| {
+        let mut review = |plan: &mut Plan, _: &mut dyn Listener| {
             plan.score.run.saved_rows = workspace.file("dropped");
             bring_here(plan, &probes)?;
-            let real = plan.targets.iter().find(|planned| !workspace.holds(&planned.target.path));
-            real.map_or(Ok(()), |real| Err(Error::internal(format!("the run would write {}", real.target.name))))
+            workspace.refuse_other_targets(plan)
         };
-        Ok(run::conduct(&rehearsal.job, &planning, None, sources, &mut review, &mut Onlooker::default()))
+        Ok(launch::conduct(&rehearsal.job, &planning, None, sources, &mut review, &mut Onlooker::default()))
     }
 }
 

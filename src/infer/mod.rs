@@ -7,10 +7,10 @@ use std::fmt::Write;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use clap::Args;
+use tutti_project::name_and_value;
 use tutti_record::{Error, Type};
 use tutti_stages::infer::{Evidence, Proposal};
 
-use crate::planning::name_and_value;
 use crate::{Failure, terminal};
 use scan::Scan;
 

@@ -1,13 +1,14 @@
 //! Every row of a file, read in this process by the operator that a job would use.
 
 use arrow_array::RecordBatch;
+use tutti_conductor::launch::Planning;
+use tutti_project::{Nobody, Planner, Purpose};
 use tutti_record::spill::Scratch;
 use tutti_record::{Error, Result, Schema};
 use tutti_score::{Arguments, Job, Plan, SourceFile};
 use tutti_stages::{Context, Effect, Out, Step, Want};
 
 use crate::Failure;
-use crate::planning::{Planning, Purpose};
 use crate::terminal::{self, Sources};
 
 pub struct Scan {
@@ -25,12 +26,10 @@ impl Scan {
             "stages:\n  file: {reader}\n  rows: {{type: write_file, input: file, path: /dev/null, format: jsonl}}\n  \
              bad: {{type: write_file, input: file.rejects, path: /dev/null}}\n"
         );
-        let show = |mut errors: Vec<Error>| {
-            errors.iter_mut().for_each(|error| (error.place, error.stage) = (None, None));
-            Sources::default().show(&errors)
-        };
+        let show =
+            |errors: Vec<Error>| Sources::default().show(&Vec::from_iter(errors.into_iter().map(Error::unplaced)));
         let job = Job::load(&SourceFile { name: "infer".into(), text }, &Arguments::default()).map_err(show)?;
-        let plan = Planning::local(1).plan(&job, Purpose::Running, &mut Sources::default()).map_err(show)?;
+        let plan = Planning::local(1).plan(&job, Purpose::Running, &mut Nobody).map_err(show)?;
         let columns =
             plan.score.steps.first().and_then(|step| step.outputs.first()?.wanted.clone()).unwrap_or_default();
         let format = tutti_stages::file_format::format_of_reader(&tutti_stages::yaml::parse("infer", &reader)?)?;

@@ -1,20 +1,20 @@
 //! `tutti uses` and `tutti lineage`.
 
-mod load;
 mod tree;
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-pub use load::{containers, load};
+use clap::Args;
+use tutti_conductor::launch::Planning;
+use tutti_inspect::lineage::load;
+
 use tutti_score::lineage::{Direction, Entry, Subject};
 
-use crate::planning::Planning;
 use crate::{Failure, terminal};
 
 #[derive(Args)]
 pub struct Uses {
-    kind: Kind,
+    kind: Subject,
     /// It may have the wildcards * and ?. A column may follow its table or file and a dot
     name: String,
     #[command(flatten)]
@@ -48,27 +48,10 @@ struct Search {
     planning: Planning,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Kind {
-    Table,
-    File,
-    Column,
-    Parameter,
-    Job,
-    Container,
-}
-
 impl Uses {
     pub fn execute(&self) -> Result<(), Failure> {
-        let subject = match self.kind {
-            Kind::Table => Subject::Table,
-            Kind::File => Subject::File,
-            Kind::Column => Subject::Column,
-            Kind::Parameter => Subject::Parameter,
-            Kind::Job => Subject::Job,
-            Kind::Container => Subject::Container,
-        };
-        let lineage = load(&self.search.paths, &self.search.planning, subject == Subject::Column)?;
+        let subject = self.kind;
+        let lineage = load(&self.search.paths, &self.search.planning.loading, subject == Subject::Column)?;
         warn(lineage.jobs.iter().filter(|entry| subject == Subject::Column || !entry.is_read));
         let found = lineage.uses(subject, &self.name);
         if self.search.json {
@@ -78,7 +61,7 @@ impl Uses {
             terminal::note(&format!(
                 "no use of `{}` in {}",
                 self.name,
-                crate::check::counted(lineage.jobs.len(), "job")
+                tutti_record::counted(lineage.jobs.len(), "job")
             ));
         }
         let row = |own: tutti_score::lineage::Usage| {
@@ -91,7 +74,7 @@ impl Uses {
 impl ShowLineage {
     pub fn execute(&self) -> Result<(), Failure> {
         let direction = if self.downstream { Direction::Downstream } else { Direction::Upstream };
-        let lineage = load(&self.search.paths, &self.search.planning, true)?;
+        let lineage = load(&self.search.paths, &self.search.planning.loading, true)?;
         warn(lineage.jobs.iter().filter(|entry| !entry.is_read));
         let trace = lineage.trace(&self.store, self.column.as_deref(), direction)?;
         if self.search.json {

@@ -12,12 +12,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::{Map, Value, json};
+use tutti_conductor::launch::{self, Planning};
+use tutti_inspect::Workspace;
+use tutti_project::name_and_value;
 use tutti_record::{Error, IoContext, Result, secrets};
 use tutti_score::Job;
 
-use crate::planning::{Planning, name_and_value};
 use crate::terminal::{self, Display, Sources};
-use crate::workspace::Workspace;
 use crate::{Failure, run};
 use report::Report;
 use source::{Opened, Source};
@@ -92,10 +93,11 @@ impl Profile {
         let mut sources = Sources::default();
         let mut opened =
             self.source.open(&self.planning, directory, &mut sources).map_err(|errors| sources.show(&errors))?;
-        self.add_stages(&mut opened, more_keys, directory.path()).map_err(source::unplaced)?;
+        self.add_stages(&mut opened, more_keys, directory.path()).map_err(Error::unplaced)?;
         if opened.is_users {
             let planning = self.planning.on_nodes_of(&opened.job);
-            let ran = run::conduct(&opened.job, &planning, None, &mut sources, &mut |_, _| Ok(()), &mut Display::new());
+            let ran =
+                launch::conduct(&opened.job, &planning, None, &mut sources, &mut |_, _| Ok(()), &mut Display::new());
             sources.show_errors_of(&ran)?;
         } else {
             run::built_in(&opened.job, &self.planning)?;

@@ -6,16 +6,16 @@ use std::path::Path;
 
 use clap::Args;
 use serde_json::{Value, json};
+use tutti_conductor::launch::Planning;
 use tutti_formats::data_set::Descriptor;
+use tutti_inspect::{Rehearsal, Workspace};
+use tutti_project::{Purpose, name_and_value};
 use tutti_record::{Error, Result};
 use tutti_score::{Arguments, Job, SourceFile};
 use tutti_stages::file_format::format_of_reader;
 use tutti_stages::yaml;
 
-use crate::planning::{Planning, Purpose, name_and_value};
-use crate::rehearsal::Rehearsal;
 use crate::terminal::Sources;
-use crate::workspace::Workspace;
 
 /// The options of a reader that the Profile stage has too.
 const HABITS: [&str; 3] = ["decimal_mark", "date_order", "null_text"];
@@ -58,12 +58,6 @@ pub struct Opened {
     pub habits: Vec<(String, String)>,
 }
 
-/// An error in a job that the user never saw.
-pub fn unplaced(mut error: Error) -> Error {
-    (error.place, error.stage) = (None, None);
-    error
-}
-
 fn is_data_set(path: &str) -> bool {
     let mut head = Vec::new();
     Path::new(path).is_file()
@@ -86,13 +80,13 @@ impl Source {
     ) -> Result<Opened, Vec<Error>> {
         let path = self.path.clone().unwrap_or_default();
         let Some(link) = self.link.clone() else {
-            return self.reader(path).map_err(|errors| errors.into_iter().map(unplaced).collect());
+            return self.reader(path).map_err(|errors| errors.into_iter().map(Error::unplaced).collect());
         };
-        let job = planning.load(Path::new(&path), Purpose::Checking, sources)?;
+        let job = planning.loading.load(Path::new(&path), Purpose::Checking, sources)?;
         let name = format!("{link} in {}", job.name);
         let mut rehearsal = Rehearsal { job, workspace, allows_commands: self.run_commands };
-        let link = rehearsal.output(&link).map_err(|error| vec![error])?.text;
-        rehearsal.cut(&[tutti_score::split_output(&link).0.to_owned()], false).map_err(|error| vec![error])?;
+        let link = rehearsal.output(&link)?.text;
+        rehearsal.cut(&[tutti_score::split_output(&link).0.to_owned()], false, sources)?;
         let job = rehearsal.job;
         Ok(Opened { name, job, is_users: true, link, rejects: None, habits: Vec::new() })
     }
@@ -115,7 +109,7 @@ impl Source {
         let is_file = stage["type"] == "read_file";
         let escaped = |options: Value| options.to_string().replace("${", "$${");
         let format = is_file.then(|| format_of_reader(&yaml::parse("profile", &escaped(stage.clone()))?));
-        let inference = match format.transpose().map_err(|error| vec![error])? {
+        let inference = match format.transpose()? {
             Some("delimited") => "any",
             Some("xml") => "plain",
             _ => "none",

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use clap::Args;
 use serde::Serialize;
+use tutti_conductor::launch::Access;
 use tutti_conductor::operations::Operations;
 use tutti_record::Result;
 
-use crate::cluster::Access;
 use crate::{Failure, terminal};
 
 #[derive(Args)]

@@ -9,14 +9,14 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 use tutti_conductor::EventKind;
 use tutti_conductor::history::{Filter, Instance, LogFilter, Purge, RunStatus, Summary};
+use tutti_conductor::launch::seconds;
 use tutti_conductor::operations::Operations;
-use tutti_record::{Error, Result};
+use tutti_project::Values;
+use tutti_record::{Error, Result, inputs};
 
 pub use asking::Asking;
 pub use show::{facts, follow, parameter_table, table};
 
-use crate::cluster::{seconds, variable};
-use crate::planning::{Values, print_run_number};
 use crate::terminal::{self, Sources};
 use crate::{Failure, project};
 
@@ -170,7 +170,8 @@ impl Runs {
             Action::Follow { reconnect, .. } => self.asking.reconnect = *reconnect,
             Action::Rerun { .. } => self.asking.reconnect = Duration::from_secs(120),
             Action::UserStatus { .. } if self.asking.is_local() => {
-                self.asking.conductor = variable("TUTTI_RUN_CONDUCTOR").map(|own| own.to_string_lossy().into_owned());
+                self.asking.conductor =
+                    inputs::setting("TUTTI_RUN_CONDUCTOR").map(|own| own.to_string_lossy().into_owned());
             }
             _ => {}
         }
@@ -201,7 +202,7 @@ impl Runs {
                 let values = values.read()?;
                 match operations.rerun(run, values.clone())? {
                     again if detach && asking.json => asking.print(&again, |_| String::new()),
-                    again if detach => print_run_number(again.id),
+                    again if detach => terminal::print_run_number(again.id),
                     again => {
                         hide_secrets(&values, &again);
                         follow_to_exit(&operations, again.id, asking.json)

@@ -5,7 +5,7 @@ use serde_json::json;
 use tutti_conductor::history::{Event, LogFilter, Mode, RunStatus, Summary};
 use tutti_conductor::operations::{Look, Operations};
 use tutti_conductor::{Audience, Heard, LogEntry, Report};
-use tutti_record::Result;
+use tutti_record::{Error, Result};
 use tutti_score::{ParameterValue, SourceFile};
 
 use crate::Failure;
@@ -131,7 +131,7 @@ fn described(run: &Summary) -> String {
         ("memory", if run.memory == 0 { String::new() } else { format!("{} on each host", ByteSize(run.memory)) }),
         ("attempts", unless_zero(run.attempts.into())),
         ("took", took(run)),
-        ("error", run.error.as_ref().map(terminal::one_line).unwrap_or_default()),
+        ("error", run.error.as_ref().map(Error::one_line).unwrap_or_default()),
     ])
 }
 

@@ -6,8 +6,9 @@ use std::path::Path;
 use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Severity, ThemeStyles,
 };
-use tutti_conductor::{Report, one_line};
-use tutti_record::{Error, Result};
+use tutti_conductor::Report;
+use tutti_project::Listener;
+use tutti_record::Error;
 use tutti_score::SourceFile;
 
 use super::{harmless, say};
@@ -25,14 +26,6 @@ impl Sources {
         Self(vec![source])
     }
 
-    pub fn add(&mut self, source: SourceFile) -> &SourceFile {
-        self.0.push_mut(source)
-    }
-
-    pub fn read(&mut self, path: &Path) -> Result<&SourceFile> {
-        Ok(self.0.push_mut(SourceFile::read(path)?))
-    }
-
     /// Shows the errors, and returns the exit status that the last calls for.
     pub fn show(&self, errors: &[Error]) -> Failure {
         errors.iter().for_each(|error| say(&self.render(error, Severity::Error)));
@@ -42,10 +35,6 @@ impl Sources {
     pub fn show_errors_of(&self, report: &Report) -> Result<(), Failure> {
         self.show(&report.other_errors);
         report.error.clone().map_or(Ok(()), |error| Err(self.show(&[error])))
-    }
-
-    pub fn warn(&self, warnings: &[Error]) {
-        warnings.iter().for_each(|warning| say(&self.render(warning, Severity::Warning)));
     }
 
     fn render(&self, error: &Error, severity: Severity) -> String {
@@ -84,7 +73,26 @@ impl Sources {
         let (handler, mut text) = (GraphicalReportHandler::new_themed(theme).with_wrap_lines(false), String::new());
         match handler.render_report(&mut text, report.as_ref()) {
             Ok(()) => text.trim_start().to_owned(),
-            Err(_) => format!("error: {}\n", harmless(&one_line(error))),
+            Err(_) => format!("error: {}\n", harmless(&error.one_line())),
         }
+    }
+}
+
+impl Listener for Sources {
+    fn keep(&mut self, source: &SourceFile) {
+        self.0.retain(|earlier| earlier.name != source.name);
+        self.0.push(source.clone());
+    }
+
+    fn note(&mut self, line: &str) {
+        super::note(line);
+    }
+
+    fn warn(&mut self, message: &str) {
+        super::warn(message);
+    }
+
+    fn warn_of(&mut self, warnings: &[Error]) {
+        warnings.iter().for_each(|warning| say(&self.render(warning, Severity::Warning)));
     }
 }

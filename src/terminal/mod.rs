@@ -9,7 +9,6 @@ use tutti_record::{IoContext, secrets};
 
 pub use diagnostics::Sources;
 pub use progress::{Display, log_line, summary, table as counts};
-pub use tutti_conductor::one_line;
 
 use crate::Failure;
 
@@ -19,6 +18,11 @@ pub fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         printed => Ok(printed.cannot(|| "write to standard output")?),
     }
+}
+
+/// Unmasked, since a short secret could be part of it.
+pub fn print_run_number(run: u64) -> Result<(), Failure> {
+    Ok(writeln!(std::io::stdout(), "{run}").cannot(|| format!("print the number of run {run}"))?)
 }
 
 pub fn warn(message: &str) {

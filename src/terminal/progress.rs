@@ -70,8 +70,7 @@ pub fn summary(report: &Report) -> String {
         });
         harmless(&named.collect::<Vec<_>>().join(", "))
     };
-    let (job, nodes) =
-        (harmless(&report.job), format!("{} node{}", report.nodes, if report.nodes == 1 { "" } else { "s" }));
+    let (job, nodes) = (harmless(&report.job), tutti_record::counted(report.nodes, "node"));
     let mut notes = vec![("Wrote", paths(|_, committed| committed))];
     if report.status == Status::Succeeded {
         text += &format!("{job} succeeded in {:.2} s on {nodes}.", report.seconds);

@@ -13,10 +13,10 @@ use ratatui::buffer::Buffer;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
 use ratatui::layout::Rect;
 use ratatui::widgets::Widget;
+use tutti_conductor::launch::Access;
 use tutti_record::{IoContext, Result};
 use unicode_width::UnicodeWidthStr;
 
-use crate::cluster::Access;
 use crate::{Failure, terminal};
 use scene::{Scene, Source};
 use view::View;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
+use tutti_project::Registry;
 use tutti_proto::conductor::Submission;
 use tutti_record::{Error, Result};
 use tutti_score::{ParameterValue, SourceFile};
@@ -14,7 +15,7 @@ use super::roster::Event;
 use super::{Daemon, held, service};
 use crate::Report;
 use crate::history::{History, RunStatus, json, parsed};
-use crate::operations::{Answer, Errand, Host, Prepared, Registry, Start};
+use crate::operations::{Errand, Host, Prepared, Start};
 
 pub(super) struct Resident {
     pub daemon: Weak<Daemon>,
@@ -33,7 +34,7 @@ impl Host for Resident {
         Ok(())
     }
 
-    fn start(&self, start: Start, user: &str, recorded: Option<Vec<SourceFile>>) -> Answer<u64> {
+    fn start(&self, start: Start, user: &str, recorded: Option<Vec<SourceFile>>) -> Result<u64> {
         let daemon = self.daemon()?;
         let state = daemon.state.clone();
         // The files of a job that a client sent are not on this host.
@@ -41,7 +42,7 @@ impl Host for Resident {
         let recorded = recorded.filter(|_| !is_here).unwrap_or_default();
         if recorded.iter().any(|file| file.text.contains(ParameterValue::MASK)) {
             let error = Error::invalid("the job's text held a secret, so it was not kept whole");
-            return Err(error.help("submit it again with `tutti run`").into());
+            return Err(error.help("submit it again with `tutti run`"));
         }
         let files: HashMap<_, _> = recorded.iter().map(|file| (file.name.clone(), file.text.clone().into())).collect();
         let Prepared { record, launch, memory } = Errand::Prepare { start, state, recorded }.send()?;

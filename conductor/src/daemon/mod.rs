@@ -114,8 +114,7 @@ pub fn serve(settings: Settings) -> Result<()> {
         is_draining,
     });
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.cannot(|| "start the I/O runtime")?;
+    let runtime = tutti_proto::runtime()?;
     let served = runtime.block_on(async {
         let mut signals = Signals::listen()?;
         let (incoming, address) = tutti_proto::listen(daemon.settings.listen)?;

@@ -15,7 +15,7 @@ use tutti_record::{Error, Result, inputs};
 use super::roster::Event;
 use super::{Daemon, Hand, held, shepherd};
 use crate::history::{Admission, NewRun, json, parsed};
-use crate::operations::{self, Answer};
+use crate::operations;
 
 /// Submissions wait in memory, because they may hold secrets.
 const MAX_RUNS: usize = 10_000;
@@ -49,7 +49,7 @@ impl Conductor for Service {
     async fn submit(&self, request: Request<Submission>) -> Answered<RunNumber> {
         let (user, daemon) = (operator(&request, "start runs")?, self.daemon.clone());
         // A caller who goes away must not leave a run stored but not queued.
-        let accepted = tokio::spawn(async move { Ok(accept(&daemon, request.into_inner(), user).await?) });
+        let accepted = tokio::spawn(async move { accept(&daemon, request.into_inner(), user).await });
         let run = accepted.await.unwrap_or_else(|cause| Err(Error::internal(cause))).map_err(status_of)?;
         Ok(Response::new(RunNumber { run }))
     }
@@ -85,7 +85,7 @@ impl Conductor for Service {
     }
 }
 
-pub(super) async fn accept(daemon: &Arc<Daemon>, submission: Submission, user: String) -> Answer<u64> {
+pub(super) async fn accept(daemon: &Arc<Daemon>, submission: Submission, user: String) -> Result<u64> {
     let (_turn, mut record) = (daemon.turn.lock().await, parsed::<NewRun>(&submission.record)?);
     record.start.check()?;
     if let Some(key) = record.start.key.clone()
@@ -94,7 +94,7 @@ pub(super) async fn accept(daemon: &Arc<Daemon>, submission: Submission, user: S
         return Ok(run.id);
     }
     if *daemon.is_draining.borrow() {
-        return Err(Error::failed("it is shutting down, and takes no new runs").into());
+        return Err(Error::failed("it is shutting down, and takes no new runs"));
     }
     // It is known as soon as the hosts have first been asked.
     let _ = daemon.desk.subscribe().wait_for(|desk| desk.roster.capacity() > 0).await.map(drop);
@@ -102,7 +102,7 @@ pub(super) async fn accept(daemon: &Arc<Daemon>, submission: Submission, user: S
     // A sequence only waits for its jobs, and must leave room for them.
     let (memory, job) = (if record.is_sequence { 0 } else { memory }, record.instance.to_string());
     (record.user, record.memory) = (user.clone(), memory);
-    let added = daemon.aside(move |daemon| Ok(held(&daemon.writer).add(&record, &mut |_| Ok(())))).await??;
+    let added = daemon.aside(move |daemon| held(&daemon.writer).add(&record, &mut |_| Ok(()))).await?;
     let run = match added {
         Admission::New(run) => run,
         Admission::Repeated(run) => return Ok(run),

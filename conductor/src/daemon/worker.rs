@@ -148,7 +148,7 @@ impl Audience for Worker {
     fn count(&mut self, counter: &str, change: Counting) -> Result<u64> {
         let ask = || -> Result<u64> {
             let operations = self.counters.take().map_or_else(|| self.connect(), Ok)?;
-            Ok(self.counters.insert(operations).count(&self.run.project, counter, change)?)
+            self.counters.insert(operations).count(&self.run.project, counter, change)
         };
         let asked =
             std::thread::scope(|threads| std::thread::Builder::new().spawn_scoped(threads, ask).map(|own| own.join()));

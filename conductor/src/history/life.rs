@@ -2,14 +2,14 @@
 
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
-use tutti_record::{Error, ErrorKind, Result};
+use tutti_record::{Error, ErrorKind, Reason, Result};
 use tutti_score::{ParameterValue, Retention, SourceFile};
 
 use super::{
     History, Instance, Mode, RunStatus, Stored, Summary, events, integer, json, listing, now, parsed, retention,
 };
-use crate::operations::{Answer, Reason, Refusal, Start};
-use crate::{EventKind, LogEntry, Report, one_line};
+use crate::operations::Start;
+use crate::{EventKind, LogEntry, Report};
 
 /// Holds no secret.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ pub enum Admission {
 
 impl History {
     /// Adds a run as queued, unless the past of its job stands in its way. `claim` is called before others can see it.
-    pub fn add(&mut self, run: &NewRun, claim: &mut dyn FnMut(u64) -> Result<()>) -> Answer<Admission> {
+    pub fn add(&mut self, run: &NewRun, claim: &mut dyn FnMut(u64) -> Result<()>) -> Result<Admission> {
         let mut refusal = None;
         let admitted = self.write(true, |change| {
             if let Some(earlier) = listing::with_key(change, run.start.key.as_deref())? {
@@ -48,18 +48,18 @@ impl History {
             refusal = obstacle(change, run)?;
             if refusal.is_none() {
                 let id = insert(change, run)?;
-                refusal = claim(id).err().map(Refusal::from);
+                refusal = claim(id).err();
                 if refusal.is_none() {
                     return Ok(Admission::New(id));
                 }
             }
             Err(rusqlite::Error::QueryReturnedNoRows)
         });
-        refusal.map_or_else(|| Ok(admitted?), Err)
+        refusal.map_or_else(|| admitted, Err)
     }
 
     /// Clears a failure, and the checkpoints of a sequence. It is recorded as a run of its own.
-    pub fn reset(&mut self, instance: &Instance, user: &str, retention: Retention) -> Answer<u64> {
+    pub fn reset(&mut self, instance: &Instance, user: &str, retention: Retention) -> Result<u64> {
         let start = Start { mode: Mode::Reset, exclusive: true, ..Start::default() };
         let mut run = NewRun { instance: instance.clone(), start, user: user.into(), retention, ..NewRun::default() };
         self.write(true, |change| {
@@ -194,20 +194,20 @@ impl History {
     }
 }
 
-fn obstacle(history: &Connection, NewRun { instance, start, .. }: &NewRun) -> rusqlite::Result<Option<Refusal>> {
+fn obstacle(history: &Connection, NewRun { instance, start, .. }: &NewRun) -> rusqlite::Result<Option<Error>> {
     let is_own = |run: &Summary| run.instance() == *instance;
     if start.exclusive
         && let Some(run) = listing::unfinished(history)?.into_iter().find(is_own)
     {
         let error = Error::failed(format!("{instance} is already running, as run {}", run.id));
-        return Ok(Some(Reason::Running.because(error.help("wait for it, stop it, or use another invocation id"))));
+        return Ok(Some(error.help("wait for it, stop it, or use another invocation id").because(Reason::Running)));
     }
     let last = if start.needs_reset { listing::last(history, instance)? } else { None };
     match last.filter(|last| matches!(last.status, RunStatus::Failed | RunStatus::Stopped)) {
         Some(last) if !super::checkpoints::any(history, instance)? => {
             let error =
                 Error::failed(format!("{instance} must be reset, since run {} {}", last.id, last.status.name()));
-            Ok(Some(Reason::NeedsReset.because(error)))
+            Ok(Some(error.because(Reason::NeedsReset)))
         }
         _ => Ok(None),
     }
@@ -257,7 +257,7 @@ fn store_report(change: &Connection, run: u64, report: &Report) -> rusqlite::Res
 
 fn last_words(run: &Summary, report: &Report) -> Vec<LogEntry> {
     let cause = |error: &Error| {
-        let entry = LogEntry::new(EventKind::Fatal, "run.failed", one_line(error));
+        let entry = LogEntry::new(EventKind::Fatal, "run.failed", error.one_line());
         LogEntry { stage: error.stage.clone().unwrap_or(entry.stage.clone()), ..entry }
     };
     let message = match (run.status, run.mode, run.instance()) {

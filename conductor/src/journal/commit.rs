@@ -5,7 +5,7 @@
 
 use tutti_connectors::hosts::Hosts;
 use tutti_connectors::{Commit, Recovered, Target};
-use tutti_record::{Error, ErrorKind, Result};
+use tutti_record::{Error, ErrorKind, Reason, Result};
 
 use super::Entry;
 use crate::Cluster;
@@ -139,5 +139,6 @@ impl Entry {
             names(false)
         ))
         .help(help)
+        .because(Reason::CommitHalfway)
     }
 }

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tutti_connectors::{Recovered, Target, WriteMode};
+use tutti_project::{home, is_ours};
 use tutti_record::{Error, IoContext, Result};
 use tutti_stages::RunInfo;
 
@@ -24,7 +25,6 @@ use entry::Record;
 use crate::Cluster;
 use crate::abandoned::{self, Fate};
 use crate::history::History;
-use crate::state::{home, is_ours};
 
 const RECORD: &str = "jsonl";
 /// A file with this extension names a target that holds rows which a run appended but never reported as committed.

@@ -9,6 +9,7 @@ use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use tutti_project::is_ours;
 use tutti_record::{Error, IoContext, Result};
 use tutti_score::SourceFile;
 
@@ -16,13 +17,12 @@ pub use recorder::{Begun, Recorder, Recording};
 
 use crate::abandoned::{self, Fate};
 use crate::history::History;
-use crate::operations::{Answer, Errand, Host, Start};
-use crate::state::is_ours;
+use crate::operations::{Errand, Host, Start};
 use crate::{Journal, Report};
 
 /// The directory of the user's own history.
 pub(crate) fn state() -> Result<PathBuf> {
-    let home = crate::home();
+    let home = tutti_project::home();
     let mut made = DirBuilder::new().recursive(true).mode(0o700).create(home.join("live"));
     // Whoever can write here can make this user rerun anything.
     if made.is_ok() && !is_ours(&home.join("live")) {
@@ -86,7 +86,7 @@ impl Host for ThisHost {
         settle(history, state, run, true)
     }
 
-    fn start(&self, start: Start, user: &str, _: Option<Vec<SourceFile>>) -> Answer<u64> {
+    fn start(&self, start: Start, user: &str, _: Option<Vec<SourceFile>>) -> Result<u64> {
         Errand::Run { start, user: user.to_owned() }.send()
     }
 

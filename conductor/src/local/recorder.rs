@@ -14,7 +14,6 @@ use tutti_record::{Error, ErrorKind, IoContext, Result};
 
 use super::{is_alive, lock_of, settle};
 use crate::history::{Admission, Counting, Definition, History, NewRun, Summary};
-use crate::operations::Answer;
 use crate::{Audience, LogEntry, Report, daemon};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -61,7 +60,7 @@ fn take_lock(path: &Path) -> std::io::Result<File> {
 }
 
 impl Recording {
-    pub fn begin(run: &NewRun, is_required: bool) -> Answer<Begun> {
+    pub fn begin(run: &NewRun, is_required: bool) -> Result<Begun> {
         let state = super::state()?;
         let (mut history, mut lock) = (History::open(&state)?, None);
         history.syncs = is_required;

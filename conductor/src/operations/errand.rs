@@ -11,17 +11,18 @@ use std::process::{Command, Stdio};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tutti_project::Site;
 use tutti_record::{Error, IoContext, Result, secrets};
 use tutti_score::SourceFile;
 
-use super::{Answer, Site, Start};
+use super::Start;
 use crate::history::{NewRun, json, parsed};
 
 #[derive(Serialize, Deserialize)]
 pub enum Errand {
     /// Gives `Vec<JobEntry>`.
     Jobs(Site),
-    /// Gives an `Answer<Description>` for each job.
+    /// Gives a `Result<Description>` for each job.
     Describe(Site, Vec<String>),
     /// Gives `Vec<VariableEntry>`.
     Variables(Site),
@@ -43,7 +44,7 @@ pub struct Prepared {
 }
 
 impl Errand {
-    pub(crate) fn send<T: DeserializeOwned>(&self) -> Answer<T> {
+    pub(crate) fn send<T: DeserializeOwned>(&self) -> Result<T> {
         let exchange = || {
             let (mut ours, theirs) = UnixStream::pair()?;
             let mut command = Command::new(tutti_proto::own_program());
@@ -58,7 +59,7 @@ impl Errand {
         };
         match exchange().cannot(|| "start a process to load the job")? {
             answer if answer.ends_with('\n') => parsed(&answer)?,
-            _ => Err(Error::failed("the process that was loading the job died").into()),
+            _ => Err(Error::failed("the process that was loading the job died")),
         }
     }
 
@@ -75,9 +76,9 @@ impl Errand {
 pub struct Caller(UnixStream);
 
 impl Caller {
-    pub fn answer(&mut self, mut answer: Answer<impl Serialize>) {
-        if let Err(refusal) = &mut answer {
-            secrets::mask_error(&mut refusal.error);
+    pub fn answer(&mut self, mut answer: Result<impl Serialize>) {
+        if let Err(error) = &mut answer {
+            secrets::mask_error(error);
         }
         // A run goes on whether or not its caller is still there.
         let _ = self.0.write_all((json(&answer) + "\n").as_bytes());

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use tutti_record::{Error, ErrorKind};
+use tutti_record::{Error, ErrorKind, Result};
 
-use super::{Answer, Look, Operations};
+use super::{Look, Operations};
 use crate::diary::MAX_LOG_ENTRIES;
 use crate::history::{Summary, json};
 use crate::{LogEntry, Report};
@@ -21,12 +21,12 @@ pub enum Heard<'a> {
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 impl Operations {
-    pub fn wait(&self, run: u64) -> Answer<Summary> {
+    pub fn wait(&self, run: u64) -> Result<Summary> {
         self.poll(run, &mut |_| {}, |_| Ok(Some(self.run(run)?).filter(|summary| summary.status.is_final())))
     }
 
     /// Returns the run as it ends.
-    pub fn follow(&self, run: u64, mut hear: impl FnMut(Heard)) -> Answer<(Summary, Report)> {
+    pub fn follow(&self, run: u64, mut hear: impl FnMut(Heard)) -> Result<(Summary, Report)> {
         let (mut kept, mut next_event, mut said) = (Vec::new(), 0, [String::new(), String::new()]);
         let mut looked: Option<Instant> = None;
         self.poll(run, &mut hear, |hear| {
@@ -71,26 +71,26 @@ impl Operations {
         &self,
         run: u64,
         hear: &mut dyn FnMut(Heard),
-        mut ask: impl FnMut(&mut dyn FnMut(Heard)) -> Answer<Option<T>>,
-    ) -> Answer<T> {
+        mut ask: impl FnMut(&mut dyn FnMut(Heard)) -> Result<Option<T>>,
+    ) -> Result<T> {
         let (began, mut away_since) = (Instant::now(), None);
         let soonest = Duration::from_millis(if self.client().is_some() { 100 } else { 2 });
         loop {
             match ask(hear) {
                 Ok(Some(answer)) => return Ok(answer),
                 Ok(None) => away_since = None,
-                Err(refusal) if refusal.error.kind == ErrorKind::Disconnected => {
+                Err(error) if error.kind == ErrorKind::Disconnected => {
                     if away_since.is_none() {
-                        hear(Heard::Absence(&refusal.error));
+                        hear(Heard::Absence(&error));
                     }
                     let since = *away_since.get_or_insert_with(Instant::now);
-                    if !self.client().is_some_and(|client| client.waits_after(&refusal.error, since)) {
+                    if !self.client().is_some_and(|client| client.waits_after(&error, since)) {
                         let help =
                             format!("run {run} may yet commit; look with `tutti runs show {run}` before you repeat it");
-                        return Err(refusal.error.help(help).into());
+                        return Err(error.help(help));
                     }
                 }
-                Err(refusal) => return Err(refusal),
+                Err(error) => return Err(error),
             }
             std::thread::sleep((began.elapsed() / 8).clamp(soonest, Duration::from_millis(100)));
         }

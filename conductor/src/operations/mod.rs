@@ -3,11 +3,9 @@
 //! Each is a request to an office (`office.rs`), which is either in this process or in a resident conductor. So each is
 //! written once, and does the same in both places. All of them block.
 
-mod deployment;
 mod errand;
 mod follow;
 mod office;
-mod registry;
 mod request;
 mod start;
 
@@ -16,18 +14,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
+use tutti_project::{Bundle, Description, JobEntry, ProjectEntry, VariableEntry};
 use tutti_record::{Error, Result};
 use tutti_score::Retention;
 
 pub use errand::{Caller, Errand, Prepared};
 pub use follow::Heard;
 pub(crate) use office::{Host, Office};
-pub use registry::{Registry, Site};
-pub use request::{
-    Answer, Description, JobEntry, JobStatus, LinkDescription, Look, ProjectEntry, Reason, Refusal, StageDescription,
-    VariableEntry,
-};
 pub(crate) use request::{Change, Request};
+pub use request::{JobStatus, Look};
 pub use start::{Controller, Start};
 
 use crate::history::{Counting, Definition, Event, Filter, Instance, LogFilter, Purge, Summary, json, parsed};
@@ -69,173 +64,173 @@ impl Operations {
         if let Place::Conductor(client) = &self.place { Some(client) } else { None }
     }
 
-    fn ask<T: DeserializeOwned>(&self, request: Request) -> Answer<T> {
+    fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
         match &self.place {
             Place::Here(office) => Ok(parsed(&office.answer(request, &self.user)?)?),
             Place::Conductor(client) => Ok(parsed(&client.ask(json(&request))?)?),
         }
     }
 
-    fn change<T: DeserializeOwned>(&self, change: Change) -> Answer<T> {
+    fn change<T: DeserializeOwned>(&self, change: Change) -> Result<T> {
         self.ask(Request::Change(change.into()))
     }
 
     /// Returns once the run is in the history. It goes on whatever becomes of the caller.
-    pub fn start(&self, start: &Start) -> Answer<Summary> {
+    pub fn start(&self, start: &Start) -> Result<Summary> {
         self.change(Change::Start(start.clone()))
     }
 
     /// Starts a run as an earlier one was started, but for `parameters`.
-    pub fn rerun(&self, run: u64, parameters: Vec<(String, String)>) -> Answer<Summary> {
+    pub fn rerun(&self, run: u64, parameters: Vec<(String, String)>) -> Result<Summary> {
         self.change(Change::Rerun { run, parameters })
     }
 
     /// Returns once the request is taken; the run may need a moment to end.
-    pub fn stop(&self, run: u64) -> Answer<()> {
+    pub fn stop(&self, run: u64) -> Result<()> {
         self.change(Change::Stop(run))
     }
 
-    pub fn reset(&self, instance: &Instance) -> Answer<Summary> {
+    pub fn reset(&self, instance: &Instance) -> Result<Summary> {
         self.change(Change::Reset(instance.clone()))
     }
 
-    pub fn run(&self, run: u64) -> Answer<Summary> {
+    pub fn run(&self, run: u64) -> Result<Summary> {
         self.ask(Request::Run(run))
     }
 
-    pub fn run_with_key(&self, key: &str) -> Answer<Option<Summary>> {
+    pub fn run_with_key(&self, key: &str) -> Result<Option<Summary>> {
         self.ask(Request::RunWithKey(key.to_owned()))
     }
 
     /// Its log starts at the entry numbered `next_event`.
-    pub fn look(&self, run: u64, next_event: u64) -> Answer<Look> {
+    pub fn look(&self, run: u64, next_event: u64) -> Result<Look> {
         self.ask(Request::Look { run, next_event })
     }
 
     /// The runs that have not ended, without their logs.
-    pub fn running(&self) -> Answer<Vec<Look>> {
+    pub fn running(&self) -> Result<Vec<Look>> {
         self.ask(Request::Running)
     }
 
     /// Newest first.
-    pub fn list(&self, filter: &Filter, limit: u64) -> Answer<Vec<Summary>> {
+    pub fn list(&self, filter: &Filter, limit: u64) -> Result<Vec<Summary>> {
         self.ask(Request::List(filter.clone(), limit))
     }
 
-    pub fn status(&self, instance: &Instance) -> Answer<JobStatus> {
+    pub fn status(&self, instance: &Instance) -> Result<JobStatus> {
         self.ask(Request::Status(instance.clone()))
     }
 
     /// The last run of each job and invocation id.
-    pub fn latest(&self, project: &str, job: Option<&str>) -> Answer<Vec<Summary>> {
+    pub fn latest(&self, project: &str, job: Option<&str>) -> Result<Vec<Summary>> {
         self.latest_in(Some(project), job)
     }
 
     /// With no project, of them all.
-    pub fn latest_in(&self, project: Option<&str>, job: Option<&str>) -> Answer<Vec<Summary>> {
+    pub fn latest_in(&self, project: Option<&str>, job: Option<&str>) -> Result<Vec<Summary>> {
         self.ask(Request::Latest { project: project.map(str::to_owned), job: job.map(str::to_owned) })
     }
 
     /// Of a job's invocation ids, the `limit` that ran last, in order of name.
-    pub fn invocations(&self, project: &str, job: &str, limit: u64) -> Answer<Vec<String>> {
+    pub fn invocations(&self, project: &str, job: &str, limit: u64) -> Result<Vec<String>> {
         self.ask(Request::Invocations { project: project.into(), job: job.into(), limit })
     }
 
     /// It is empty for a run that never loaded its job.
-    pub fn definition(&self, run: u64) -> Answer<Definition> {
+    pub fn definition(&self, run: u64) -> Result<Definition> {
         self.ask(Request::Definition(run))
     }
 
     /// Where the columns that a run's job writes come from.
-    pub fn columns(&self, run: u64) -> Answer<crate::console::Columns> {
+    pub fn columns(&self, run: u64) -> Result<crate::console::Columns> {
         self.ask(Request::Columns(run))
     }
 
     /// Oldest first.
-    pub fn log(&self, filter: &LogFilter, limit: u64) -> Answer<Vec<Event>> {
+    pub fn log(&self, filter: &LogFilter, limit: u64) -> Result<Vec<Event>> {
         self.ask(Request::Log(filter.clone(), limit))
     }
 
-    pub fn add_to_log(&self, run: u64, mut entry: LogEntry) -> Answer<()> {
+    pub fn add_to_log(&self, run: u64, mut entry: LogEntry) -> Result<()> {
         tutti_record::secrets::mask_in_place(&mut entry.message);
         self.change(Change::AddToLog(run, entry))
     }
 
-    pub fn set_user_status(&self, run: u64, text: &str) -> Answer<()> {
+    pub fn set_user_status(&self, run: u64, text: &str) -> Result<()> {
         self.change(Change::SetUserStatus(run, tutti_record::secrets::mask(text).into()))
     }
 
     /// Returns how many runs it removed.
-    pub fn purge(&self, purge: &Purge) -> Answer<u64> {
+    pub fn purge(&self, purge: &Purge) -> Result<u64> {
         self.change(Change::Purge(purge.clone()))
     }
 
-    pub fn checkpoints(&self, instance: &Instance) -> Answer<BTreeMap<String, String>> {
+    pub fn checkpoints(&self, instance: &Instance) -> Result<BTreeMap<String, String>> {
         self.ask(Request::Checkpoints(instance.clone()))
     }
 
-    pub fn set_checkpoint(&self, instance: &Instance, name: &str, value: &str) -> Answer<()> {
+    pub fn set_checkpoint(&self, instance: &Instance, name: &str, value: &str) -> Result<()> {
         self.change(Change::SetCheckpoint { instance: instance.clone(), name: name.into(), value: value.into() })
     }
 
-    pub fn clear_checkpoints(&self, instance: &Instance) -> Answer<()> {
+    pub fn clear_checkpoints(&self, instance: &Instance) -> Result<()> {
         self.change(Change::ClearCheckpoints(instance.clone()))
     }
 
     /// Returns the last value that the counter has given, or 0.
-    pub fn count(&self, project: &str, counter: &str, counting: Counting) -> Answer<u64> {
+    pub fn count(&self, project: &str, counter: &str, counting: Counting) -> Result<u64> {
         self.change(Change::Count { project: project.into(), counter: counter.into(), counting })
     }
 
-    pub fn projects(&self) -> Answer<Vec<ProjectEntry>> {
+    pub fn projects(&self) -> Result<Vec<ProjectEntry>> {
         self.ask(Request::Projects)
     }
 
     /// Gives a name to a directory, which is made a project if it is none.
-    pub fn create_project(&self, name: &str, directory: Option<&Path>) -> Answer<ProjectEntry> {
+    pub fn create_project(&self, name: &str, directory: Option<&Path>) -> Result<ProjectEntry> {
         let directory = directory.map(|path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
         self.change(Change::CreateProject { name: name.into(), directory })
     }
 
     /// Its runs stay, and so do any files but those of a deployment.
-    pub fn remove_project(&self, name: &str) -> Answer<()> {
+    pub fn remove_project(&self, name: &str) -> Result<()> {
         self.change(Change::RemoveProject(name.into()))
     }
 
     /// Copies a project. The relative paths of its runs start in `work`, by default the directory itself.
-    pub fn deploy(&self, directory: &Path, name: Option<&str>, work: Option<&Path>) -> Answer<ProjectEntry> {
-        self.change(Change::Deploy(deployment::Bundle::of(directory, name, work)?))
+    pub fn deploy(&self, directory: &Path, name: Option<&str>, work: Option<&Path>) -> Result<ProjectEntry> {
+        self.change(Change::Deploy(Bundle::of(directory, name, work)?))
     }
 
-    pub fn jobs(&self, project: &str) -> Answer<Vec<JobEntry>> {
+    pub fn jobs(&self, project: &str) -> Result<Vec<JobEntry>> {
         self.ask(Request::Jobs { project: project.into() })
     }
 
-    pub fn describe(&self, project: &str, job: &str) -> Answer<Description> {
+    pub fn describe(&self, project: &str, job: &str) -> Result<Description> {
         let described = self.describe_each(project, vec![job.into()])?.pop();
-        described.unwrap_or_else(|| Err(Error::internal("a job was not described").into()))
+        described.unwrap_or_else(|| Err(Error::internal("a job was not described")))
     }
 
     /// In the same order. It is quickest if the jobs of each export stand together.
-    pub fn describe_each(&self, project: &str, jobs: Vec<String>) -> Answer<Vec<Answer<Description>>> {
+    pub fn describe_each(&self, project: &str, jobs: Vec<String>) -> Result<Vec<Result<Description>>> {
         self.ask(Request::Describe { project: project.into(), jobs })
     }
 
-    pub fn variables(&self, project: &str) -> Answer<Vec<VariableEntry>> {
+    pub fn variables(&self, project: &str) -> Result<Vec<VariableEntry>> {
         self.ask(Request::Variables { project: project.into() })
     }
 
     /// The value is kept outside the project's directory, and stands over the project's own. `None` takes it away.
-    pub fn set_variable(&self, project: &str, name: &str, value: Option<&str>, secret: bool) -> Answer<()> {
+    pub fn set_variable(&self, project: &str, name: &str, value: Option<&str>, secret: bool) -> Result<()> {
         let value = value.map(str::to_owned);
         self.change(Change::SetVariable { project: project.into(), name: name.into(), value, secret })
     }
 
-    pub fn set_property(&self, project: &str, name: &str, value: &str) -> Answer<()> {
+    pub fn set_property(&self, project: &str, name: &str, value: &str) -> Result<()> {
         self.change(Change::SetProperty { project: project.into(), name: name.into(), value: value.into() })
     }
 
-    pub fn set_retention(&self, project: &str, retention: Retention) -> Answer<()> {
+    pub fn set_retention(&self, project: &str, retention: Retention) -> Result<()> {
         self.change(Change::SetRetention { project: project.into(), retention })
     }
 }

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tutti_record::{Error, Result};
+use tutti_project::{Registry, Site};
+use tutti_record::{Error, Reason, Result};
 use tutti_score::{Origin, ParameterValue, SourceFile, Variable};
 
-use super::{Answer, Change, Errand, JobStatus, Look, Reason, Registry, Request, Site, Start};
+use super::{Change, Errand, JobStatus, Look, Request, Start};
 use crate::Report;
 use crate::history::{Definition, Filter, History, Instance, LogFilter, Mode, Summary, json};
 
@@ -18,7 +19,7 @@ pub(crate) trait Host: Send + Sync {
     /// Ends the runs whose process has died: one, or all.
     fn settle(&self, history: &mut History, state: &Path, run: Option<u64>) -> Result<()>;
     /// `recorded` is the text of an earlier run that this one repeats.
-    fn start(&self, start: Start, user: &str, recorded: Option<Vec<SourceFile>>) -> Answer<u64>;
+    fn start(&self, start: Start, user: &str, recorded: Option<Vec<SourceFile>>) -> Result<u64>;
     /// Whether the run could still be stopped.
     fn stop(&self, history: &mut History, run: u64, reason: String) -> Result<bool>;
     /// What is newer than the history's report.
@@ -40,25 +41,25 @@ impl Office {
     }
 
     /// The history, in which `run`, or else every run, is running only if it really is.
-    fn history(&self, run: Option<u64>) -> Answer<MutexGuard<'_, History>> {
+    fn history(&self, run: Option<u64>) -> Result<MutexGuard<'_, History>> {
         let mut history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
         self.host.settle(&mut history, &self.state, run)?;
         match run {
-            Some(run) if history.find(run)?.is_none() => Err(Reason::NoRun.because(History::no_run(run))),
+            Some(run) if history.find(run)?.is_none() => Err(History::no_run(run).because(Reason::NoRun)),
             _ => Ok(history),
         }
     }
 
-    fn summary(&self, run: u64) -> Answer<Summary> {
-        Ok(self.history(Some(run))?.summary(run)?)
+    fn summary(&self, run: u64) -> Result<Summary> {
+        self.history(Some(run))?.summary(run)
     }
 
-    fn site(&self, project: &str) -> Answer<Site> {
+    fn site(&self, project: &str) -> Result<Site> {
         if self.host.is_shared() { self.registry.named(project) } else { self.registry.find(project) }
     }
 
     /// As JSON.
-    pub fn answer(&self, request: Request, user: &str) -> Answer<String> {
+    pub fn answer(&self, request: Request, user: &str) -> Result<String> {
         let errand = |errand: Errand| errand.send::<serde_json::Value>().map(|answer| answer.to_string());
         Ok(match request {
             Request::Run(run) => json(&self.summary(run)?),
@@ -92,7 +93,7 @@ impl Office {
         })
     }
 
-    fn change(&self, change: Change, user: &str) -> Answer<String> {
+    fn change(&self, change: Change, user: &str) -> Result<String> {
         Ok(match change {
             Change::Start(start) => json(&self.start(start, user)?),
             Change::Rerun { run, parameters } => json(&self.rerun(run, parameters, user)?),
@@ -107,7 +108,7 @@ impl Office {
             Change::AddToLog(run, entry) => json(&self.history(Some(run))?.add_to_log(run, &[entry])?),
             Change::SetUserStatus(run, text) => match self.history(Some(run))?.set_user_status(run, &text)? {
                 true => json(&()),
-                false => return Err(Error::failed(format!("run {run} has ended, and keeps its user status")).into()),
+                false => return Err(Error::failed(format!("run {run} has ended, and keeps its user status"))),
             },
             Change::Purge(purge) => json(&self.history(None)?.purge(&purge)?),
             Change::SetCheckpoint { instance, name, value } => {
@@ -119,7 +120,7 @@ impl Office {
             }
             Change::CreateProject { name, directory } => json(&self.registry.create(&name, directory)?.entry()),
             Change::RemoveProject(name) => match self.is_busy(&name)? {
-                true => return Err(Reason::Running.because(Error::failed(format!("jobs of {name} are running")))),
+                true => return Err(Error::failed(format!("jobs of {name} are running")).because(Reason::Running)),
                 false => json(&self.registry.remove(&name)?),
             },
             Change::Deploy(bundle) => json(&self.registry.deploy(&bundle, !self.is_busy(&bundle.name)?)?.entry()),
@@ -148,7 +149,7 @@ impl Office {
     }
 
     /// The errand that finds a run's columns. A project's job is read as it is now, and any other as it was.
-    fn tracing(&self, run: u64) -> Answer<Errand> {
+    fn tracing(&self, run: u64) -> Result<Errand> {
         let Definition { mut start, parameters, sources } =
             self.history(Some(run))?.definition(run)?.unwrap_or_default();
         let is_known = |own: &ParameterValue| {
@@ -162,7 +163,7 @@ impl Office {
         Ok(Errand::Columns { start, state: self.state.clone(), recorded: if is_here { Vec::new() } else { sources } })
     }
 
-    fn is_busy(&self, project: &str) -> Answer<bool> {
+    fn is_busy(&self, project: &str) -> Result<bool> {
         Ok(self.history(None)?.unfinished()?.iter().any(|run| run.project == project))
     }
 
@@ -175,7 +176,7 @@ impl Office {
         Ok(Look { summary, log, report: if live.is_some() { live } else { history.report(run)? } })
     }
 
-    fn start(&self, mut start: Start, user: &str) -> Answer<Summary> {
+    fn start(&self, mut start: Start, user: &str) -> Result<Summary> {
         start.check()?;
         if let Some(key) = &start.key
             && let Some(earlier) = self.history(None)?.run_with_key(key)?
@@ -194,18 +195,18 @@ impl Office {
         self.summary(self.host.start(start, user, None)?)
     }
 
-    fn rerun(&self, run: u64, parameters: Vec<(String, String)>, user: &str) -> Answer<Summary> {
+    fn rerun(&self, run: u64, parameters: Vec<(String, String)>, user: &str) -> Result<Summary> {
         let unloaded = || Error::invalid(format!("run {run} never loaded a job, so there is nothing to repeat"));
         let earlier: Definition = self.history(Some(run))?.definition(run)?.ok_or_else(unloaded)?;
         let start = Start { parameters, key: None, parent: None, needs_reset: false, ..earlier.start.clone() };
         if start.options.iter().chain([&start.job]).any(|word| word.contains(ParameterValue::MASK)) {
-            return Err(Error::invalid(format!("the command of run {run} held a secret, so it was not kept")).into());
+            return Err(Error::invalid(format!("the command of run {run} held a secret, so it was not kept")));
         }
         let start = start.with_values_of(&earlier, false)?;
         self.summary(self.host.start(start, user, Some(earlier.sources))?)
     }
 
-    fn stop(&self, run: u64, user: &str) -> Answer<()> {
+    fn stop(&self, run: u64, user: &str) -> Result<()> {
         let mut history = self.history(Some(run))?;
         if self.host.stop(&mut history, run, format!("the run was stopped by {user}"))? {
             return Ok(());
@@ -213,7 +214,6 @@ impl Office {
         Err(Error::failed(match history.summary(run)?.status {
             status if status.is_final() => format!("run {run} has already {}", status.name()),
             _ => format!("run {run} has decided to commit, and can no longer be stopped"),
-        })
-        .into())
+        }))
     }
 }

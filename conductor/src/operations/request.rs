@@ -1,58 +1,14 @@
 //! What can be asked of an office, and what it answers. Both travel as JSON.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tutti_record::Error;
-use tutti_score::{ParameterValue, Retention};
+use tutti_project::Bundle;
+use tutti_score::Retention;
 
 use super::Start;
-use super::deployment::Bundle;
 use crate::history::{Event, Filter, Instance, LogFilter, Purge, Summary};
 use crate::{LogEntry, Report};
-
-pub type Answer<T> = Result<T, Refusal>;
-
-/// An error that a program can act on without reading it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Refusal {
-    pub reason: Reason,
-    pub error: Error,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    NoProject,
-    NoJob,
-    NoRun,
-    /// The job has no parameter of a name that was given.
-    BadParameter,
-    /// A parameter has no value, or one that it cannot have.
-    BadValue,
-    Running,
-    NeedsReset,
-    Other,
-}
-
-impl Reason {
-    pub fn because(self, error: Error) -> Refusal {
-        Refusal { reason: self, error }
-    }
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Reason::Other.because(error)
-    }
-}
-
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        refusal.error
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
@@ -128,73 +84,4 @@ pub struct JobStatus {
     pub last: Option<Summary>,
     /// Its next run resumes from checkpoints.
     pub restartable: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ProjectEntry {
-    pub name: String,
-    pub directory: PathBuf,
-    /// What is set here, over the project's own.
-    pub retention: Option<Retention>,
-    /// What DataStage's commands remember of it. No run sees these.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub properties: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct JobEntry {
-    pub name: String,
-    /// `parallel`, `sequence` or `server`.
-    pub kind: String,
-    /// In the project's directory.
-    pub file: String,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct VariableEntry {
-    pub name: String,
-    /// Masked if it is secret.
-    pub value: String,
-    pub secret: bool,
-    pub origin: String,
-}
-
-/// A job, as far as it can be told without values for its parameters.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Description {
-    pub name: String,
-    pub kind: String,
-    pub file: String,
-    pub description: String,
-    /// In the project, or in DataStage's repository.
-    pub folder: String,
-    /// The jobs that it runs, and the containers that it includes.
-    pub runs: Vec<String>,
-    pub containers: Vec<String>,
-    pub parameters: Vec<ParameterValue>,
-    pub stages: Vec<StageDescription>,
-    /// Why it cannot run.
-    pub blockers: Vec<String>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct StageDescription {
-    pub name: String,
-    pub r#type: String,
-    pub inputs: Vec<LinkDescription>,
-    pub outputs: Vec<LinkDescription>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct LinkDescription {
-    pub name: String,
-    /// The output of the job file that gives its rows, as a report names it.
-    pub from: String,
-}
-
-impl StageDescription {
-    pub fn links(&self) -> impl Iterator<Item = &LinkDescription> {
-        self.inputs.iter().chain(&self.outputs)
-    }
 }

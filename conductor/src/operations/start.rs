@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tutti_record::{Error, Result, secrets};
+use tutti_record::{Error, Reason, Result, secrets};
 use tutti_score::{Origin, ParameterValue};
 
-use super::{Answer, Operations, Reason};
+use super::Operations;
 use crate::history::{Definition, Mode, Summary};
 
 const MAX_INVOCATION_BYTES: usize = 200;
@@ -86,7 +86,7 @@ impl Start {
 
     /// Puts in an earlier run's values, where `self` has none. What its caller's environment gave is repeated as given;
     /// and with `everything`, so is what defaults and files gave. The result lacks any value that held a secret.
-    pub(super) fn with_values_of(mut self, earlier: &Definition, everything: bool) -> Answer<Self> {
+    pub(super) fn with_values_of(mut self, earlier: &Definition, everything: bool) -> Result<Self> {
         let is_kept = |own: &&ParameterValue| match own.origin {
             _ if own.secret || own.value.contains(ParameterValue::MASK) => false,
             Origin::Macro | Origin::Missing => false,
@@ -102,7 +102,7 @@ impl Start {
         if let Some((name, _)) = values.iter().find(|(_, value)| value.contains(ParameterValue::MASK)) {
             let error = Error::invalid(format!("the value of `{name}` held a secret, so it was not kept"));
             let help = format!("give it again, as with `--param-file {name}=FILE` or dsjob's `-paramfile`");
-            return Err(Reason::BadValue.because(error.help(help)));
+            return Err(error.help(help).because(Reason::BadValue(name.clone())));
         }
         self.parameters.splice(..0, values);
         Ok(self)

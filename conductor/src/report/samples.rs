@@ -21,7 +21,7 @@ pub struct RejectedSample {
 }
 
 fn directory() -> PathBuf {
-    crate::home().join("rejected")
+    tutti_project::home().join("rejected")
 }
 
 /// `run` is the token in the report. A run that is going on has those that it has met so far.

@@ -3,7 +3,7 @@
 //! The run's key is checkpointed before the run starts, and the history says of every run whether it committed. So
 //! whenever the sequence dies, the next run can tell whether the job is still to do.
 
-use tutti_record::{Error, ErrorKind, Result};
+use tutti_record::{Error, ErrorKind, Reason, Result};
 use tutti_score::sequence::{Call, JobAction};
 
 use super::perform::{News, Performer, locked, unless, values};
@@ -57,7 +57,7 @@ pub fn status_words(code: u8) -> &'static str {
 /// Not only the targets of its rejects.
 fn has_written(report: &Report) -> bool {
     let mut staged = report.targets.iter().filter(|target| !target.immediate);
-    let is_halfway = report.error.as_ref().is_some_and(|error| error.message.contains("the commit stopped halfway"));
+    let is_halfway = report.error.as_ref().is_some_and(|error| error.reason == Some(Reason::CommitHalfway));
     is_halfway || (staged.clone().next().is_some() && staged.all(|target| target.committed))
 }
 
@@ -116,7 +116,7 @@ impl Performer<'_> {
             unless(&self.stage.is_stopping)?;
             self.log(EventKind::Batch, JOB_CONTROL, format!("{sequence} -> ({name}): Job run requested"));
             let refused = |error: Error| error.with_kind(ErrorKind::Failed).context(format!("cannot start `{name}`"));
-            let run = controller.operations.start(&start).map_err(|refusal| refused(refusal.into()))?;
+            let run = controller.operations.start(&start).map_err(refused)?;
             self.tell(News::Run(self.order.turn.clone(), run.id));
             self.log(EventKind::Info, JOB_CONTROL, control("DSRunJob", format!("Waiting for job {name} to start")));
             controller.operations.wait(run.id)?

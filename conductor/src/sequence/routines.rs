@@ -54,7 +54,7 @@ impl Performer<'_> {
         let known =
             if name.is_empty() { Some(controller.run.id) } else { locked(&self.stage.children).get(name).copied() };
         if let Some(run) = known {
-            return Ok(controller.operations.run(run)?);
+            return controller.operations.run(run);
         }
         let (job, invocation) = name.split_once('.').unwrap_or((name, ""));
         let instance = Instance { job: job.into(), invocation: invocation.into(), ..controller.run.instance() };

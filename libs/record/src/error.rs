@@ -25,6 +25,24 @@ pub enum ErrorKind {
     Interrupted,
 }
 
+/// What a program may act on. Nothing is decided from an error's words, which are for people.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    NoProject,
+    NoJob,
+    NoRun,
+    NoCredentials,
+    /// A value was given for this name, which is none of the job's parameters.
+    NoParameter(String),
+    /// This parameter has no value, or one that it cannot have.
+    BadValue(String),
+    Running,
+    NeedsReset,
+    /// Some of the run's targets may have changed, and others not.
+    CommitHalfway,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Error(Box<Details>);
@@ -32,6 +50,7 @@ pub struct Error(Box<Details>);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Details {
     pub kind: ErrorKind,
+    pub reason: Option<Reason>,
     pub message: String,
     /// What to do about it.
     pub help: Option<String>,
@@ -52,6 +71,7 @@ impl Error {
         let message = message.to_string();
         Self(Box::new(Details {
             kind,
+            reason: None,
             message,
             help: None,
             stage: None,
@@ -88,6 +108,12 @@ impl Error {
         }
     }
 
+    /// For something stored, in a format that is not the one that this release `reads`.
+    pub fn other_format(found: impl Display, reads: impl Display) -> Self {
+        Self::failed(format!("it has format {found}, and this version of Tutti reads format {reads}"))
+            .help("use the version of Tutti that wrote it")
+    }
+
     pub fn help(mut self, help: impl Display) -> Self {
         self.help = Some(help.to_string());
         self
@@ -117,6 +143,24 @@ impl Error {
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.kind = kind;
         self
+    }
+
+    pub fn because(mut self, reason: Reason) -> Self {
+        self.reason = Some(reason);
+        self
+    }
+
+    /// For an error in a job that the user never saw.
+    pub fn unplaced(mut self) -> Self {
+        (self.stage, self.place) = (None, None);
+        self
+    }
+
+    /// The place, the cause and the advice.
+    pub fn one_line(&self) -> String {
+        let place = self.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default();
+        let help = self.help.as_ref().map(|help| format!(" ({})", help.replace('\n', " "))).unwrap_or_default();
+        format!("{place}{self}{help}")
     }
 
     /// Puts `context` in front of the message.
@@ -153,6 +197,13 @@ impl Display for Error {
 
 impl std::error::Error for Error {}
 
+/// Loading and planning report every mistake that they can find.
+impl From<Error> for Vec<Error> {
+    fn from(error: Error) -> Self {
+        vec![error]
+    }
+}
+
 impl From<arrow_schema::ArrowError> for Error {
     fn from(error: arrow_schema::ArrowError) -> Self {
         match error {
@@ -173,9 +224,13 @@ impl<T, E: Into<std::io::Error>> IoContext<T> for Result<T, E> {
     }
 }
 
-/// "did you mean `x`?" if one of `known` is near `name`, else a list of them. `None` if there are none.
-pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
-    const LISTED: usize = 20;
+/// "1 row" or "2 rows".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// "did you mean `x`?" if one of `known` is near `name`.
+pub fn suggest_near<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     // Edit distance is quadratic, and nobody mistypes past this many characters.
     let fold = |text: &str| text.chars().take(64).flat_map(char::to_lowercase).collect::<String>();
     let known: Vec<S> = known.into_iter().collect();
@@ -190,8 +245,16 @@ pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) ->
             (shorter >= 3 && (candidate.contains(&typed) || typed.contains(&candidate))).then_some(64 + edits)
         }
     };
-    if let Some((_, nearest)) = known.iter().filter_map(|name| Some((distance(name)?, name.as_ref()))).min() {
-        return Some(format!("did you mean `{nearest}`?"));
+    let (_, nearest) = known.iter().filter_map(|name| Some((distance(name)?, name.as_ref()))).min()?;
+    Some(format!("did you mean `{nearest}`?"))
+}
+
+/// One of `known` that is near `name`, or else a list of them. `None` if there are none.
+pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
+    const LISTED: usize = 20;
+    let known: Vec<S> = known.into_iter().collect();
+    if let Some(near) = suggest_near(name, &known) {
+        return Some(near);
     }
     let listed: Vec<String> = known.iter().take(LISTED).map(|name| format!("`{}`", name.as_ref())).collect();
     let more = if known.len() > LISTED { format!(" and {} more", known.len() - LISTED) } else { String::new() };

@@ -64,6 +64,11 @@ pub fn variable(name: &str) -> Option<String> {
     })
 }
 
+/// An environment variable that is set to something. It belongs to this host, not to a job, so it is never recorded.
+pub fn setting(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
 /// Also returns what `load` read.
 pub fn record<T>(load: impl FnOnce() -> T) -> (T, Inputs) {
     MODE.set(Mode::Recording(Inputs::default()));

@@ -18,7 +18,7 @@ mod tests;
 pub mod text;
 mod types;
 
-pub use error::{Error, ErrorKind, IoContext, Result, suggest};
+pub use error::{Error, ErrorKind, IoContext, Reason, Result, counted, suggest, suggest_near};
 pub use memory::Budget;
 pub use rules::{RuleTable, Rules};
 pub use schema::{Column, ColumnSet, ColumnType, Schema};

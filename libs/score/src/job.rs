@@ -183,8 +183,8 @@ fn max_rejects<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<MaxR
 impl Job {
     /// Reports the first mistake of each stage, not just the first of the file.
     pub fn load(source: &SourceFile, arguments: &Arguments) -> Result<Self, Vec<Error>> {
-        let (mut job, stages) = Self::outline(source, arguments).map_err(|error| vec![error])?;
-        let shared = arguments.shared_functions().map_err(|error| vec![error])?;
+        let (mut job, stages) = Self::outline(source, arguments)?;
+        let shared = arguments.shared_functions()?;
         job.stages = containers::read_stages(&job, source, &stages, shared)?;
         Ok(job)
     }
@@ -243,7 +243,11 @@ impl JobStage {
         let [common, options] = node.split(&COMMON_KEYS)?;
         let types = STAGE_TYPES.iter().map(|kind| kind.name);
         let common: Common = yaml::read(&common, parameters).map_err(|error| {
-            let misspelt = options.entries().into_iter().flatten().find(|(key, _)| is_near(key, "type"));
+            let misspelt = options
+                .entries()
+                .into_iter()
+                .flatten()
+                .find(|(key, _)| tutti_record::suggest_near(key, ["type"]).is_some());
             match misspelt.filter(|_| common.get("type").is_none()) {
                 Some((key, _)) => Error::unknown("key", key, ["type"]).at(key.place.clone()),
                 None => error,
@@ -265,10 +269,6 @@ impl JobStage {
             links: Vec::new(),
         })
     }
-}
-
-fn is_near(typed: &str, key: &str) -> bool {
-    tutti_record::suggest(typed, [key]).is_some_and(|help| help.ends_with('?'))
 }
 
 /// A stage's own options know nothing of the common keys, which may be the ones that were meant.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tutti_expr::{Environment, Run, Runtime, evaluate};
 use tutti_record::text::{format_value, parse_value};
-use tutti_record::{Error, ErrorKind, Result, Text, Type, secrets};
+use tutti_record::{Error, ErrorKind, Reason, Result, Text, Type, secrets};
 use tutti_stages::yaml::{self, Node, Value};
 use tutti_stages::{Either, Formula, Parameter};
 
@@ -79,7 +79,7 @@ fn check_names(declared: &[(Text, Node)], arguments: &Arguments) -> Result<()> {
         known.extend(arguments.project_of(set)?.set(set)?.iter().map(|(member, _)| format!("{set}.{member}")));
     }
     let Some((name, _)) = arguments.values.iter().find(|(name, _)| !known.contains(name)) else { return Ok(()) };
-    let mut error = Error::unknown("parameter", name, known);
+    let mut error = Error::unknown("parameter", name, known).because(Reason::NoParameter(name.clone()));
     error.help.get_or_insert_with(|| "this job has no parameters".into());
     Err(error)
 }
@@ -96,6 +96,7 @@ impl Resolved {
         };
         let absent = || {
             let error = set.error(format!("parameter `{set}`: the set has no value file `{chosen}`"));
+            let error = error.because(Reason::BadValue(set.text.clone()));
             error.help(format!("it would be values/{set}/{chosen} in {}", project.directory.display()))
         };
         let (path, values) = match chosen.as_str() {
@@ -154,7 +155,7 @@ impl Resolved {
                     self.unset.extend(given.is_none().then(|| name.text.clone()));
                     Some(stand_in(name, &ty).as_str().into())
                 }
-                default => Some(default.map_err(|error| error.context(format!("parameter `{name}`")))?),
+                default => Some(default.map_err(|error| of_value(name, error))?),
             };
         }
         let value = match declaration.value(name, &ty, given)? {
@@ -170,7 +171,9 @@ impl Resolved {
             }
             None => {
                 let about = declaration.description.map(|description| format!(" ({description})")).unwrap_or_default();
-                let error = name.error(format!("the parameter `{name}`{about} has no value"));
+                let error = name
+                    .error(format!("the parameter `{name}`{about} has no value"))
+                    .because(Reason::BadValue(name.text.clone()));
                 return Err(error.help(supply::advice(name, declaration.secret, variable.as_ref(), file.as_ref())));
             }
         };
@@ -189,6 +192,10 @@ impl Resolved {
         self.environment.parameters.push(Parameter { name: name.text.clone(), ty, value });
         Ok(())
     }
+}
+
+fn of_value(name: &str, error: Error) -> Error {
+    error.context(format!("parameter `{name}`")).because(Reason::BadValue(name.to_owned()))
 }
 
 fn computed(from: &Text, ty: &Type, environment: &Environment) -> Result<Text> {
@@ -217,12 +224,11 @@ impl Declaration {
         }
         let is_choice = |value: &str| self.choices.is_empty() || self.choices.iter().any(|choice| &**choice == value);
         if let Some(value) = given.or(self.default.as_deref()).filter(|value| !is_choice(value)) {
-            let error = Error::unknown("choice", value, &self.choices).context(format!("parameter `{name}`"));
+            let error = of_value(name, Error::unknown("choice", value, &self.choices));
             return Err(error.at(name.place.clone()));
         }
         let plain = |text: &str, at: &Text| {
-            let value = parse_value(text, ty)
-                .map_err(|error| error.context(format!("parameter `{name}`")).at(at.place.clone()))?;
+            let value = parse_value(text, ty).map_err(|error| of_value(name, error).at(at.place.clone()))?;
             if matches!(ty, Type::Raw(_)) { Ok(Some(text.to_owned())) } else { format_value(&value, ty, 0) }
         };
         let default = self.default.as_ref().map(|default| plain(default, default)).transpose()?.flatten();

@@ -2,13 +2,10 @@
 
 use std::fmt::{self, Display};
 
+use tutti_record::counted;
 use tutti_record::keys::SortKey;
 
 use crate::{Collect, Link, Partition, Port, Score};
-
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 fn joined<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
@@ -52,15 +49,15 @@ impl Score {
     }
 
     pub(crate) fn heading(&self) -> String {
-        let (steps, players) = (plural(self.steps.len(), "operator"), plural(self.players.len(), "player"));
-        format!("{}: {steps} in {players} on {}", self.run.job, plural(self.nodes.len(), "node"))
+        let (steps, players) = (counted(self.steps.len(), "operator"), counted(self.players.len(), "player"));
+        format!("{}: {steps} in {players} on {}", self.run.job, counted(self.nodes.len(), "node"))
     }
 
     fn print_step(&self, number: usize, f: &mut fmt::Formatter) -> fmt::Result {
         let step = &self.steps[number];
         let because =
             |reason: &Option<String>| reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let partitions = plural(step.nodes.len(), "partition");
+        let partitions = counted(step.nodes.len(), "partition");
         writeln!(
             f,
             "{:>3} {} [{partitions}]: {}{}",
@@ -93,7 +90,7 @@ impl Score {
                 } else {
                     format!(": {}", joined(wanted.names().map(str::trim)))
                 };
-                writeln!(f, "      pruned to {} of {}{names}", wanted.len(), plural(output.width, "column"))?;
+                writeln!(f, "      pruned to {} of {}{names}", wanted.len(), counted(output.width, "column"))?;
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use tutti_conductor::EventKind;
 use tutti_conductor::history::{Instance, LogFilter, Summary};
-use tutti_conductor::operations::{Description, StageDescription};
+use tutti_project::{Description, StageDescription};
 use tutti_score::{Origin, ParameterValue};
 
 use super::report::Counts;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tutti_conductor::history::{Instance, Summary};
-use tutti_conductor::operations::{Description, LinkDescription, StageDescription};
+use tutti_project::{Description, LinkDescription, StageDescription};
 
 use super::{information, microseconds};
 use crate::compat::local_time;

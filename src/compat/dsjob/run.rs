@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use tutti_conductor::history::{Instance, Mode, Summary};
-use tutti_conductor::operations::{JobEntry, Operations, Start};
+use tutti_conductor::operations::{Operations, Start};
+use tutti_project::JobEntry;
+use tutti_record::Reason;
 
 use crate::compat::session::{Session, print};
 use crate::compat::status::{Code, Done, Refused, Status};
@@ -26,9 +28,7 @@ pub fn run(session: &Session) -> Done<i32> {
     };
     let (instance, job) = session.job()?;
     let run = match mode {
-        Mode::Reset => {
-            operations.reset(&instance).map_err(|refusal| Refused::from(refusal).after("Error running job"))?
-        }
+        Mode::Reset => operations.reset(&instance).map_err(|error| Refused::from(error).after("Error running job"))?,
         _ => start(session, instance, &job, mode)?,
     };
     if !waits(session) {
@@ -40,7 +40,7 @@ pub fn run(session: &Session) -> Done<i32> {
     // The job goes on whether or not these can be written, and its scheduler must hear how it ends.
     let say = |line: &str| drop(print([line]));
     say("Waiting for job...");
-    let run = operations.wait(run.id).map_err(|refusal| Refused::from(refusal).after("Error waiting for job"))?;
+    let run = operations.wait(run.id).map_err(|error| Refused::from(error).after("Error waiting for job"))?;
     say("Finished waiting for job");
     let Status(number, ..) = Status::of(&run);
     if words.has("jobstatus") || words.has("userstatus") {
@@ -73,14 +73,16 @@ fn start(session: &Session, instance: Instance, job: &JobEntry, mode: Mode) -> D
         needs_reset: true,
         ..Start::default()
     };
-    let run = session.operations.start(&start).map_err(|refusal| {
-        let is_meant = |name: &&String| refusal.error.message.contains(&format!("`{name}`"));
-        let name = start.parameters.iter().map(|(name, _)| name).find(is_meant).map(|name| terminal::harmless(name));
-        let refused = Refused::from(refusal);
-        match name.filter(|_| [Code::BAD_PARAMETER, Code::BAD_VALUE].contains(&refused.code)) {
-            Some(name) => refused.after(format!("Error setting value of parameter '{name}'")),
-            None => refused.after("Error running job"),
-        }
+    let run = session.operations.start(&start).map_err(|error| {
+        let failed = match &error.reason {
+            Some(Reason::NoParameter(name) | Reason::BadValue(name))
+                if start.parameters.iter().any(|(own, _)| own == name) =>
+            {
+                format!("Error setting value of parameter '{}'", terminal::harmless(name))
+            }
+            _ => "Error running job".into(),
+        };
+        Refused::from(error).after(failed)
     })?;
     crate::runs::hide_secrets(&start.parameters, &run);
     Ok(run)
@@ -127,8 +129,8 @@ pub fn stop(session: &Session) -> Done<i32> {
     let (instance, operations) = (session.job()?.0, &session.operations);
     let Some(run) = operations.status(&instance)?.last.filter(|run| !run.status.is_final()) else { return Ok(0) };
     match operations.stop(run.id) {
-        Err(refusal) if !operations.run(run.id)?.status.is_final() => {
-            Err(Refused::from(refusal).after("Error stopping job"))
+        Err(error) if !operations.run(run.id)?.status.is_final() => {
+            Err(Refused::from(error).after("Error stopping job"))
         }
         _ => Ok(0),
     }

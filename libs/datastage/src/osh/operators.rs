@@ -111,7 +111,7 @@ impl Operator<'_, '_> {
             }
             _ => {
                 let names = OPERATORS.iter().flat_map(|(names, ..)| names.split(' ')).chain(PARTITIONERS);
-                let near = tutti_record::suggest(name, names).filter(|help| help.ends_with('?'));
+                let near = tutti_record::suggest_near(name, names);
                 return Err(format!(
                     "the OSH operator `{name}` is not supported{}",
                     near.map_or(String::new(), |near| format!("; {near}"))

@@ -7,7 +7,7 @@ use super::Lineage;
 use super::entry::{Entry, Role};
 use super::touch::is_like;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Subject {
     /// Also a procedure or a sequence of a database.
     Table,

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use tutti_record::{Error, Place, Result, suggest};
+use tutti_record::{Error, Place, Result, suggest_near};
 
 use super::{Configuration, Disk, Node, default_pools};
 use crate::SourceFile;
@@ -79,7 +79,7 @@ impl<'a> Parser<'a> {
             return self.advance().map(|_| *choice);
         }
         let mut error = self.unexpected(&format!("`{}`", choices.join("` or `")));
-        error.help = suggest(self.peek(), choices).filter(|help| help.ends_with('?'));
+        error.help = suggest_near(self.peek(), choices);
         Err(error)
     }
 

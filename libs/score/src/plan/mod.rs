@@ -32,6 +32,14 @@ pub struct Settings {
     pub lost_hosts: Vec<String>,
 }
 
+impl Settings {
+    /// For a plan that is never run.
+    pub fn only_to_look_at() -> Self {
+        let (run, sizes, lost_hosts) = Default::default();
+        Self { run, sizes, memory: 1 << 30, combine: true, force_spill: false, deferring: false, lost_hosts }
+    }
+}
+
 pub struct Plan {
     pub score: Score,
     /// Each with its stage.
@@ -110,7 +118,7 @@ fn split_name(from: &Text) -> (&str, &str) {
 
 /// Reports the first mistake of each stage whose inputs are sound.
 pub fn plan(job: &Job, configuration: &Configuration, hosts: &Hosts, settings: &Settings) -> Result<Plan, Vec<Error>> {
-    let cluster = place::Cluster::new(configuration, hosts, &settings.lost_hosts).map_err(|error| vec![error])?;
+    let cluster = place::Cluster::new(configuration, hosts, &settings.lost_hosts)?;
     let (draft, errors) = draft(job, &cluster, settings)?;
     if !errors.is_empty() {
         return Err(errors);

@@ -2,7 +2,7 @@
 
 use tutti_connectors::Hosts;
 use tutti_record::{Error, Schema};
-use tutti_stages::{RunInfo, Sizes, Step};
+use tutti_stages::Step;
 
 use super::{Settings, place};
 use crate::{Configuration, Job, Link, PlannedStage};
@@ -26,18 +26,10 @@ pub struct SketchedStep {
 
 impl Sketch {
     pub fn of(job: &Job) -> Self {
-        let settings = Settings {
-            run: RunInfo::default(),
-            sizes: Sizes::default(),
-            memory: 1 << 30,
-            combine: true,
-            force_spill: false,
-            deferring: true,
-            lost_hosts: Vec::new(),
-        };
+        let settings = Settings { deferring: true, ..Settings::only_to_look_at() };
         let drafted = || {
-            let (nodes, hosts) = (Configuration::local(Some(1)).map_err(|error| vec![error])?, Hosts::local());
-            let cluster = place::Cluster::new(&nodes, &hosts, &[]).map_err(|error| vec![error])?;
+            let (nodes, hosts) = (Configuration::local(Some(1))?, Hosts::local());
+            let cluster = place::Cluster::new(&nodes, &hosts, &[])?;
             super::draft(job, &cluster, &settings)
         };
         let (draft, errors) = drafted().unwrap_or_else(|errors| (super::Draft::default(), errors));

@@ -140,7 +140,7 @@ impl Sequence {
 
     /// Reports the first mistake of each activity, not just the first of the file.
     pub fn load(source: &SourceFile, arguments: &Arguments) -> Result<Self, Vec<Error>> {
-        let (mut sequence, entries, on_failure) = Self::outline(source, arguments).map_err(|error| vec![error])?;
+        let (mut sequence, entries, on_failure) = Self::outline(source, arguments)?;
         let numbers: Numbers = entries.iter().enumerate().map(|(number, (name, _))| (name.as_str(), number)).collect();
         let (mut options, mut errors) = (Vec::new(), Vec::new());
         for (name, node) in &entries {
@@ -156,7 +156,7 @@ impl Sequence {
             errors.push(Error::invalid(format!("a sequence has at most {MAX_TRIGGERS} triggers")));
         }
         if errors.is_empty() {
-            let order = graph::connect(&mut sequence.activities, &numbers).map_err(|error| vec![error])?;
+            let order = graph::connect(&mut sequence.activities, &numbers)?;
             errors = sequence.check(&options, &numbers, &order);
         }
         if errors.is_empty() { Ok(sequence) } else { Err(errors) }
