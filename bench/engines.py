@@ -34,15 +34,15 @@ def remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
-def summed_pss(process: int, fields: tuple[str, ...]) -> int:
+def summed_pss(process: int, fields: tuple[str, ...], file: str = "smaps_rollup") -> int:
     """In bytes, with all descendants. A process that ends meanwhile counts as nothing."""
     try:
-        rollup = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
+        rollup = Path(f"/proc/{process}/{file}").read_text().splitlines()
         children = " ".join(task.read_text() for task in Path(f"/proc/{process}/task").glob("*/children")).split()
     except OSError:
         return 0
     own = sum(int(line.split()[1]) * 1024 for line in rollup if line.startswith(fields))
-    return own + sum(summed_pss(int(child), fields) for child in children)
+    return own + sum(summed_pss(int(child), fields, file) for child in children)
 
 
 @dataclass(frozen=True)

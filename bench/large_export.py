@@ -20,13 +20,13 @@ def block(name: str, fields: dict[str, str], inner: str = "") -> str:
     return f"BEGIN {name}\n{lines}{inner}END {name}\n"
 
 
-def columns(derivation: str) -> str:
+def columns(count: int, derivation: str) -> str:
     def column(number: int) -> str:
         name = f"COLUMN_{number}"
         fields = {"Name": name, "SqlType": "12", "Precision": "40", "Nullable": "1", "Description": "x" * 100}
         return block("DSSUBRECORD", fields | {"Derivation": derivation.format(name)})
 
-    return '   Columns "COutputColumn"\n' + "".join(column(number) for number in range(COLUMNS))
+    return '   Columns "COutputColumn"\n' + "".join(column(number) for number in range(count))
 
 
 def data_set(number: int) -> str:
@@ -35,7 +35,7 @@ def data_set(number: int) -> str:
     )
 
 
-def job(number: int) -> str:
+def job(number: int, width: int = COLUMNS) -> str:
     """Reads the Data Set of the job before it, derives every column, and writes its own."""
 
     def record(identifier: str, kind: str, name: str, inner: str = "", **more: str) -> str:
@@ -44,10 +44,10 @@ def job(number: int) -> str:
     records = [
         record("ROOT", "CJobDefn", f"Job{number}", JobType="3"),
         record("S1", "CCustomStage", "Source", StageType="PxDataSet", OutputPins="S1P1"),
-        record("S1P1", "CCustomOutput", "raw", data_set(number) + columns(""), Partner="S2|S2P1"),
+        record("S1P1", "CCustomOutput", "raw", data_set(number) + columns(width, ""), Partner="S2|S2P1"),
         record("S2", "CTransformerStage", "Clean", StageType="CTransformerStage", InputPins="S2P1", OutputPins="S2P2"),
         record("S2P1", "CTrxInput", "raw", Partner="S1|S1P1"),
-        record("S2P2", "CTrxOutput", "clean", columns("UpCase(Trim(raw.{}))"), Partner="S3|S3P1"),
+        record("S2P2", "CTrxOutput", "clean", columns(width, "UpCase(Trim(raw.{}))"), Partner="S3|S3P1"),
         record("S3", "CCustomStage", "Target", StageType="PxDataSet", InputPins="S3P1"),
         record("S3P1", "CCustomInput", "clean", data_set(number + 1), Partner="S2|S2P2"),
     ]
