@@ -22,6 +22,7 @@ const MIN_DIRECT_BYTES: usize = 256 << 10;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Extent {
     offset: u64,
+    #[serde(with = "serde_bytes")]
     prefix: Vec<u8>,
 }
 

@@ -37,6 +37,7 @@ enum Note {
 #[derive(Serialize, Deserialize)]
 struct Piece {
     length: usize,
+    #[serde(with = "serde_bytes")]
     ending: Vec<u8>,
     ends_block: bool,
     /// From the encoder, for the frame.
