@@ -34,6 +34,15 @@ fn texts(patterns: &[&str]) -> String {
     files(patterns).iter().map(|path| read_to_string(path).unwrap()).collect()
 }
 
+/// A word that looks like the path of a script or source file of the repository must be one.
+fn source_exists(word: &str) -> Result<(), String> {
+    let is_source = word.starts_with("deploy/") || [".rs", ".py", ".sh"].iter().any(|end| word.ends_with(end));
+    let is_path = word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "/._-".contains(c));
+    let is_ours = word.split_once('/').is_some_and(|(top, _)| top.len() > 2 && Path::new(ROOT).join(top).is_dir());
+    let is_missing = is_source && is_path && is_ours && !Path::new(ROOT).join(word).exists();
+    if is_missing { Err(format!("there is no {word}")) } else { Ok(()) }
+}
+
 const BENCHMARKS: [&str; 2] = ["bench/*.py", "bench/[a-z]*/*.py"];
 
 pub fn run_elsewhere(test: &str, script: &str) -> Result<(), String> {
@@ -42,6 +51,7 @@ pub fn run_elsewhere(test: &str, script: &str) -> Result<(), String> {
         return Err(format!("there is no {test}"));
     }
     for words in command_lines(script) {
+        words.iter().try_for_each(|word| source_exists(word))?;
         for command in words.split(|word| word.starts_with(['|', '&', '<', '>', ';'])) {
             let command: Vec<_> = command.iter().map(String::as_str).skip_while(|word| word.contains('=')).collect();
             if let ["tutti", arguments @ ..] = &command[..] {
@@ -72,7 +82,7 @@ pub fn faults_in_prose(page: &Page) -> Vec<String> {
             has_options(&help(&arguments.split(' ').take_while(is_name).collect::<Vec<_>>())?, &unquoted)
         }
         None if code.starts_with("--") => has_options(&every_option, code),
-        None => Ok(()),
+        None => source_exists(code),
     };
     page.code_in_prose.iter().filter_map(|(line, code)| Some(page.fault(*line, &check(code).err()?))).collect()
 }

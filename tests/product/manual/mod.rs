@@ -58,6 +58,7 @@ fn a_page_that_is_wrong_is_found_out() {
         ("toml quotes=Cargo.toml", "[no such table]", "does not have"),
         ("sh elsewhere=.ci/run::no_such_step", "", "there is no"),
         ("sh elsewhere=.ci/run", "A=b tutti ui --prot 1 &", "--prot"),
+        ("sh elsewhere=.ci/run", "install deploy/none.service /etc", "no deploy/none.service"),
         ("sh benchmark", "bench/run --roundz 3", "--roundz"),
     ] {
         let block = Block { line: 1, fence: fence.into(), text: text.into() };
@@ -65,7 +66,8 @@ fn a_page_that_is_wrong_is_found_out() {
         assert!(faults.contains(problem), "{fence}: {faults}");
     }
     let numbered = |texts: &[&str]| texts.iter().map(|text| (1, (*text).into())).collect();
-    let code_in_prose = numbered(&["tutti runs lst", "tutti reference nothing", "tutti eval --nodes N", "--nodez N"]);
+    let code_in_prose =
+        numbered(&["tutti runs lst", "tutti reference nothing", "tutti eval --nodes N", "--nodez N", "src/none.rs"]);
     let wrong = Page { code_in_prose, links: numbered(&["docs/none.md", "README.md#none"]), ..page() };
-    assert_eq!([mentions::faults_in_prose(&wrong).len(), mentions::broken_links(&wrong).len()], [4, 2]);
+    assert_eq!([mentions::faults_in_prose(&wrong).len(), mentions::broken_links(&wrong).len()], [5, 2]);
 }
