@@ -31,7 +31,7 @@ impl Sampler {
         let count = Some(batch.num_rows().min(self.wanted)).filter(|&count| count > 0)?;
         self.wanted -= count;
         // The planner's own columns start with a blank.
-        let columns = || schema.iter().filter(|column| !column.name.starts_with(' '));
+        let columns = || schema.iter().filter(|column| !column.is_hidden());
         let row = |row| Row { cells: columns().map(|column| cell(batch, column, row)).collect() };
         let names = columns().map(|column| secrets::mask(&column.name).into_owned()).collect();
         Some(Rejected { step: self.step as u32, columns: names, rows: (0..count).map(row).collect() })

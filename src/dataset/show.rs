@@ -3,12 +3,11 @@
 use std::io::{ErrorKind, Write as _};
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, StringArray};
 use tutti_connectors::data_set::segment_path;
 use tutti_connectors::{Hosts, StoredSet};
 use tutti_formats::delimited::{Dialect, Encoder, TextBuffer};
-use tutti_record::text::format_value;
-use tutti_record::{Column, IoContext, Result, Schema, Type, batch};
+use tutti_record::text::Flattener;
+use tutti_record::{IoContext, Result, Schema, batch};
 use tutti_stages::data_set::{remembered, shape_of, visit_rows};
 
 use crate::terminal::harmless;
@@ -42,30 +41,19 @@ pub fn dump(hosts: &Hosts, set: &Arc<StoredSet>, names: &[String], mut left: usi
     let columns = if names.is_empty() { all.clone() } else { asked };
     let stored = all.keep(&columns.name_set());
     let in_order = batch::Projection::new(&stored, &columns)?;
-    let flat = |column: &Column| Column {
-        ty: if column.ty.is_nested() { Type::STRING } else { column.ty.clone() },
-        ..column.clone()
-    };
-    let shown: Schema = columns.iter().map(flat).collect();
-    let (mut encoder, mut text) = (Encoder::new(Dialect::default(), shown.clone()), TextBuffer::default());
+    let flattener = Flattener::new(&columns);
+    let (mut encoder, mut text) = (Encoder::new(Dialect::default(), flattener.flat.clone()), TextBuffer::default());
     if !print(&encoder.header()?)? {
         return Ok(());
     }
     visit_rows(hosts, set, 0..set.descriptor.partitions(), &stored, |rows| {
         let rows = in_order.apply(&rows.slice(0, rows.num_rows().min(left)))?;
         left -= rows.num_rows();
-        let arrays = rows.columns().iter().zip(columns.iter()).map(|(array, column)| flattened(array, &column.ty));
+
         text.clear();
-        encoder.encode(&batch::new(&shown, arrays.collect::<Result<_>>()?, rows.num_rows())?, &mut text)?;
+        encoder.encode(&flattener.apply(&rows)?, &mut text)?;
         Ok(print(text.bytes())? && left > 0)
     })
-}
-
-fn flattened(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
-    if !ty.is_nested() {
-        return Ok(array.clone());
-    }
-    Ok(Arc::new((0..array.len()).map(|row| format_value(array, ty, row)).collect::<Result<StringArray>>()?))
 }
 
 /// Says whether anyone is still reading.

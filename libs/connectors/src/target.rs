@@ -95,6 +95,10 @@ impl Target {
             .help("remove it, or use `mode: replace` or `mode: append`")
     }
 
+    pub(crate) fn overtaken(&self) -> Error {
+        Error::failed(format!("{} was changed by something else during the run", self.name)).help("run the job again")
+    }
+
     pub fn open_immediate(&self) -> Result<File> {
         self.explain(path::inherited(&self.path).unwrap_or_else(|| OpenOptions::new().append(true).open(&self.path)))
     }

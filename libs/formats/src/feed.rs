@@ -22,6 +22,8 @@ pub struct Feed<'a> {
     counted: (usize, u64),
     /// For a parser that reads on by itself: the text from here is kept, and may be as long as a record.
     pub record_start: Option<u64>,
+    /// Makes the error for a fault on a line.
+    pub explain: fn(u64, String) -> Error,
 }
 
 impl<'a> Feed<'a> {
@@ -35,6 +37,7 @@ impl<'a> Feed<'a> {
             kept_from: None,
             counted: (0, 1),
             record_start: None,
+            explain: |line, message| Error::failed(format!("line {line}: {message}")),
         }
     }
 
@@ -104,7 +107,7 @@ impl<'a> Feed<'a> {
     }
 
     pub fn error_at(&mut self, place: u64, message: String) -> Error {
-        Error::failed(format!("line {}: {message}", self.line_at(place)))
+        (self.explain)(self.line_at(place), message)
     }
 
     pub fn error(&mut self, message: String) -> Error {

@@ -10,6 +10,31 @@ pub fn new(schema: &Schema, columns: Vec<ArrayRef>, rows: usize) -> Result<Recor
     Ok(RecordBatch::try_new_with_options(schema.arrow().clone(), columns, &options)?)
 }
 
+/// The columns of `batch`, and then those that are `added`.
+pub fn extended(
+    schema: &Schema,
+    batch: &RecordBatch,
+    added: impl IntoIterator<Item = ArrayRef>,
+) -> Result<RecordBatch> {
+    new(schema, batch.columns().iter().cloned().chain(added).collect(), batch.num_rows())
+}
+
+/// The first `most` rows, and the rest if there are any. A batch that fits stays whole, so that its source can still
+/// name the line of a row.
+pub fn split(batch: RecordBatch, most: usize) -> (RecordBatch, Option<RecordBatch>) {
+    match batch.num_rows().saturating_sub(most) {
+        0 => (batch, None),
+        rest => (batch.slice(0, most), Some(batch.slice(most, rest))),
+    }
+}
+
+/// Takes up to `most` of the rows that are waiting.
+pub fn take_front(waiting: &mut Option<RecordBatch>, most: usize) -> Option<RecordBatch> {
+    let (front, rest) = split(waiting.take()?, most);
+    *waiting = rest;
+    Some(front)
+}
+
 pub fn columns(batch: &RecordBatch, indexes: &[usize]) -> Vec<ArrayRef> {
     indexes.iter().map(|&index| batch.column(index).clone()).collect()
 }

@@ -8,6 +8,22 @@ pub const LAST_DAY: i32 = 2_932_896;
 pub const MICROSECONDS_PER_SECOND: i64 = 1_000_000;
 pub const MICROSECONDS_PER_DAY: i64 = 86_400 * MICROSECONDS_PER_SECOND;
 
+pub const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+pub const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
 const DAYS_IN_400_YEARS: u32 = 146_097;
 const DAYS_IN_4_YEARS: u32 = 1461;
 /// From 0000-03-01 to 1970-01-01.
@@ -43,6 +59,14 @@ pub fn day_number(year: u32, month: u32, day: u32) -> Option<i32> {
     let century = year / 100;
     let days = year * DAYS_IN_4_YEARS / 4 - century + century / 4 + (153 * month + 2) / 5 + day - 1;
     Some(days as i32 - EPOCH)
+}
+
+/// The day on which a month starts, given twelve times its year plus 0 to 11. Unlike `day_number`, it has no branch.
+#[inline(always)]
+pub fn month_start(months: u32) -> i32 {
+    // Counting from March puts the leap day last.
+    let (year, month) = ((months - 2) / 12, (months - 2) % 12);
+    (year * DAYS_IN_4_YEARS / 4 - year / 100 + year / 400 + (153 * month + 2) / 5) as i32 - EPOCH
 }
 
 /// Year, month and day. Day numbers outside the calendar count as its first or last day.

@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::MAX_DECIMAL_DIGITS;
 use crate::text::{Unreadable, write};
 
+/// A quotient or a mean has at least this many digits after the point.
+pub const QUOTIENT_SCALE: u8 = 10;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Rounding {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{BinaryType, ByteArrayType, Utf8Type};
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, GenericByteArray, PrimitiveArray, UInt32Array};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, BinaryArray, GenericByteArray, PrimitiveArray, UInt32Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 
@@ -12,6 +12,19 @@ use crate::{Error, Result};
 
 /// One of several arrays or batches, and a row of it.
 pub type Pick = (u32, u32);
+
+/// Of an array of strings or raw values.
+pub fn offsets_and_bytes(array: &dyn Array) -> (&[i32], &[u8]) {
+    match array.as_string_opt::<i32>() {
+        Some(strings) => (strings.value_offsets(), strings.value_data()),
+        None => (array.as_binary::<i32>().value_offsets(), array.as_binary::<i32>().value_data()),
+    }
+}
+
+/// A column of strings or raw values, as the latter.
+pub fn as_raw(array: &dyn Array) -> BinaryArray {
+    array.as_string_opt::<i32>().map_or_else(|| array.as_binary().clone(), |strings| strings.clone().into())
+}
 
 /// A null among the `rows` gives a null.
 pub fn take(array: &dyn Array, rows: &UInt32Array) -> Result<ArrayRef> {

@@ -73,6 +73,11 @@ impl Column {
         ColumnType { ty: self.ty.clone(), nullable: self.nullable }
     }
 
+    /// Whether it is the planner's own. No job or header can spell a name that starts with a blank.
+    pub fn is_hidden(&self) -> bool {
+        self.name.starts_with(' ')
+    }
+
     pub fn arrow(&self) -> Field {
         Field::new(&self.name, self.ty.arrow(), self.nullable)
     }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::builder::{BinaryBuilder, StringBuilder};
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray, RecordBatch, StringArray};
 use md5::{Digest, Md5};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_expr::transform::{Derivation, Source};
+use tutti_record::gather::as_raw;
 use tutti_record::{Column, ColumnSet, Error, Length, Result, Schema, Text, Type, batch};
 
 use crate::transformer::Transforming;
@@ -147,11 +147,7 @@ impl Hasher {
 
 impl Operator for Hasher {
     fn push(&mut self, _: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
-        let bytes = |column: &ArrayRef| match column.as_string_opt::<i32>() {
-            Some(strings) => BinaryArray::from(strings.clone()),
-            None => column.as_binary().clone(),
-        };
-        let parts: Vec<BinaryArray> = self.parts.iter().map(|&index| bytes(rows.column(index))).collect();
+        let parts: Vec<BinaryArray> = self.parts.iter().map(|&index| as_raw(rows.column(index))).collect();
         let (mut digests, mut texts, mut text) = (StringBuilder::new(), BinaryBuilder::new(), Vec::new());
         for row in 0..rows.num_rows() {
             text.clear();
@@ -161,14 +157,13 @@ impl Operator for Hasher {
                 texts.append_value(&text);
             }
         }
-        let mut columns = rows.columns().to_vec();
-        columns.push(Arc::new(digests.finish()));
+        let mut columns: Vec<ArrayRef> = vec![Arc::new(digests.finish())];
         match self.text_type {
             Some(Type::Raw(_)) => columns.push(Arc::new(texts.finish())),
             Some(_) => columns.push(Arc::new(StringArray::try_from_binary(texts.finish())?)),
             None => {}
         }
-        out.rows(0, batch::new(&self.output, columns, rows.num_rows())?);
+        out.rows(0, batch::extended(&self.output, &rows, columns)?);
         Ok(())
     }
 }

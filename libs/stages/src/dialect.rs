@@ -2,7 +2,9 @@
 
 use indexmap::IndexMap;
 use tutti_formats::delimited::{Dialect, LineEnd};
-use tutti_record::{ColumnType, Result, Schema, Text};
+use tutti_record::{Result, Schema, Text};
+
+use crate::typed_columns;
 
 pub fn dialect(
     delimiter: &Option<Text>,
@@ -41,10 +43,7 @@ fn character(text: &Text) -> Result<u8> {
 
 /// The `name: type` entries of a record's fields.
 pub fn flat_columns(columns: &IndexMap<Text, Text>, at: &Text) -> Result<Schema> {
-    if columns.is_empty() {
-        return Err(at.error("`columns` is empty").help("add `name: type` entries, or remove the key"));
-    }
-    let schema = columns.iter().map(|(name, ty)| Ok(ColumnType::declared(ty)?.named(name))).collect::<Result<_>>()?;
+    let schema = typed_columns(columns.iter(), at)?;
     check_flat(&schema, at).map(|()| schema)
 }
 

@@ -3,10 +3,11 @@
 use std::io::{self, ErrorKind, Read};
 
 use arrow_array::RecordBatch;
+use tutti_formats::cells::{MAX_RECORD_BYTES, too_long};
 use tutti_formats::delimited::{Decoder, Dialect, Field, Reject, read_preamble, survey};
 use tutti_record::{Error, Result, Schema};
 
-use crate::read_file::{MAX_RECORD_BYTES, unclosed_quote, whole_records};
+use crate::read_file::{unclosed_quote, whole_records};
 
 pub struct Feed {
     dialect: Dialect,
@@ -142,11 +143,7 @@ impl Feed {
             None => 0,
         };
         if found == 0 && text.len() > MAX_RECORD_BYTES {
-            let limit = MAX_RECORD_BYTES >> 20;
-            return Err(Error::failed(format!(
-                "line {}: the record is longer than the limit of {limit} MiB",
-                self.line
-            )));
+            return Err(Error::failed(format!("line {}: {}", self.line, too_long("the record"))));
         }
         (self.whole, self.retry_at) = (self.used + found, if found == 0 { text.len() + text.len() / 2 } else { 0 });
         Ok(())

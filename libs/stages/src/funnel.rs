@@ -1,10 +1,10 @@
 //! The Funnel stage.
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::RecordBatch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tutti_record::keys::{SortKey, canonical, common_type};
-use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
+use tutti_record::keys::{SortKey, shared_type, widened};
+use tutti_record::{Column, ColumnSet, Error, Result, Schema, batch};
 
 use crate::sort::Merger;
 use crate::{
@@ -95,16 +95,6 @@ impl Funnel {
         }
         Ok(columns.into())
     }
-}
-
-/// A type that holds the values of both.
-pub fn shared_type(one: &Type, other: &Type) -> Option<Type> {
-    if one == other { Some(one.clone()) } else { common_type(one, other) }
-}
-
-/// Values as a `shared_type` of their own.
-pub fn widened(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
-    if *values.data_type() == ty.arrow() { Ok(values.clone()) } else { canonical(values, ty) }
 }
 
 /// Makes one stream, in no order, of some outputs of a stage's own steps. They all have the same columns.

@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::{Column, Error, Result, Schema};
 
-use crate::copy::{Chosen, Selection};
 use crate::matching::{
     Fill, HELD, IfClash, IfMissing, IfRepeated, IfUnused, KeyPairs, Keys, Match, Origin, STREAMED, added_columns, put,
 };
+use crate::selection::{Chosen, Selection};
 use crate::{Composer, Input, MAIN, Names, Need, Stage, Stream};
 
 /// Pairs every row of the input with every row of another stream that has equal keys. The result has no set order.

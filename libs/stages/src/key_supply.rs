@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
+use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Decimal128Type;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::KeyState;
 use tutti_connectors::database::Session;
-use tutti_record::{Error, Result, Text};
+use tutti_record::keys::canonical;
+use tutti_record::{Error, Result, Text, Type};
 
 use crate::database::{KeyQuery, KeySequence, Sequence, StartQuery};
 use crate::{Composer, Resource, Use};
@@ -14,6 +18,8 @@ use crate::{Composer, Resource, Use};
 /// Reservations start at this size and double, so that a long run seldom waits for the disk.
 const FIRST_RESERVATION: u64 = 1000;
 const LARGEST_RESERVATION: u64 = 1 << 20;
+/// From a database sequence. Those that are left over are a gap.
+const KEYS_AT_ONCE: usize = 256;
 
 /// The options are as in `surrogate_key`.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -40,6 +46,17 @@ impl KeySource {
     }
 
     pub fn plan(&self, composer: &mut dyn Composer) -> Result<KeyPlan> {
+        if self.state.is_none() && self.sequence.is_none() {
+            if self.after.is_none() {
+                return Err(Error::invalid("the key `state` is missing").help("add `state:`, `sequence:` or `after:`"));
+            }
+            composer.run_sequentially("one counter gives the keys");
+        }
+        self.plan_or_count(composer)
+    }
+
+    /// With no state or sequence, the keys count up from `start`. That is only for a step with one partition.
+    pub fn plan_or_count(&self, composer: &mut dyn Composer) -> Result<KeyPlan> {
         let source = self.source(composer)?;
         if self.start.is_some_and(|start| start == 0 || i64::try_from(start).is_err()) {
             return Err(Error::invalid(format!("`start` must be from 1 to {}", i64::MAX)));
@@ -63,13 +80,7 @@ impl KeySource {
                     .help("set `create: true`"))
             }
             (None, Some(sequence)) => sequence.plan(composer).map(Source::Sequence),
-            (None, None) if self.after.is_some() => {
-                composer.run_sequentially("one counter gives the keys");
-                Ok(Source::Counter)
-            }
-            (None, None) => {
-                Err(Error::invalid("the key `state` is missing").help("add `state:`, `sequence:` or `after:`"))
-            }
+            (None, None) => Ok(Source::Counter),
             (Some(name), Some(_)) => Err(name.error("give `state` or `sequence`, not both")),
         }
     }
@@ -87,7 +98,7 @@ pub struct KeyPlan {
     source: Source,
     after: Option<StartQuery>,
     create: bool,
-    pub start: u64,
+    start: u64,
 }
 
 impl KeyPlan {
@@ -97,6 +108,14 @@ impl KeyPlan {
             Source::Sequence(sequence) => sequence.describe(),
             Source::Counter => "a counter that starts after a query's result".into(),
         }
+    }
+
+    /// Keeps clear of some keys that are in use. A sequence that exists is trusted to do so itself.
+    pub fn start_after(&mut self, in_use: &ArrayRef) -> Result<()> {
+        let keys = canonical(in_use, &Type::Decimal { precision: 38, scale: 0 })?;
+        let greatest = keys.as_primitive::<Decimal128Type>().iter().flatten().max().unwrap_or(0);
+        self.start = self.start.max(greatest.clamp(0, i64::MAX.into()) as u64 + 1);
+        Ok(())
     }
 
     /// Makes or raises the source.
@@ -146,6 +165,11 @@ impl KeySupply {
                 _ => return Err(Error::failed("there are no keys left below 2^63")),
             }
         }
+    }
+
+    /// The next key, where nobody knows how many will follow.
+    pub fn take_unforeseen(&mut self) -> Result<i64> {
+        self.take(KEYS_AT_ONCE)
     }
 
     /// Gives back the keys that were reserved and not taken.

@@ -1,20 +1,26 @@
 //! Taking the same number of rows from each of several inputs, for as long as each lasts.
 
 use arrow_array::RecordBatch;
+use tutti_record::{Result, batch};
 
-use crate::Want;
+use crate::{Operator, Out, Want};
 
-pub struct Lockstep {
-    heads: Vec<Option<RecordBatch>>,
-    ended: Vec<bool>,
+/// `combine` makes the output from so many rows of each input. One that has ended gives `None`.
+pub fn lockstep(
+    inputs: usize,
+    combine: impl Fn(usize, &[Option<RecordBatch>]) -> Result<RecordBatch> + 'static,
+) -> Box<dyn Operator> {
+    Box::new(Lockstep { heads: vec![None; inputs], ended: vec![false; inputs], combine })
 }
 
-impl Lockstep {
-    pub fn new(inputs: usize) -> Self {
-        Self { heads: vec![None; inputs], ended: vec![false; inputs] }
-    }
+struct Lockstep<F> {
+    heads: Vec<Option<RecordBatch>>,
+    ended: Vec<bool>,
+    combine: F,
+}
 
-    pub fn wants(&self) -> Want {
+impl<F: Fn(usize, &[Option<RecordBatch>]) -> Result<RecordBatch>> Operator for Lockstep<F> {
+    fn wants(&self) -> Want {
         match (0..self.heads.len()).find(|&input| self.heads[input].is_none() && !self.ended[input]) {
             Some(input) => Want::Input(input),
             None if self.heads.iter().any(Option::is_some) => Want::Work,
@@ -22,19 +28,20 @@ impl Lockstep {
         }
     }
 
-    /// Gives the wanted input its next batch, or `None` at its end.
-    pub fn feed(&mut self, input: usize, batch: Option<RecordBatch>) {
-        (self.ended[input], self.heads[input]) = (batch.is_none(), batch);
+    fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
+        self.heads[input] = Some(batch);
+        Ok(())
     }
 
-    /// How many rows every input that has any can give, and those rows.
-    pub fn take(&mut self) -> (usize, Vec<Option<RecordBatch>>) {
+    fn end_input(&mut self, input: usize, _: &mut Out) -> Result<()> {
+        self.ended[input] = true;
+        Ok(())
+    }
+
+    fn work(&mut self, out: &mut Out) -> Result<()> {
         let rows = self.heads.iter().flatten().map(RecordBatch::num_rows).min().unwrap_or(0);
-        let take = |head: &mut Option<RecordBatch>| {
-            let batch = head.take()?;
-            *head = (batch.num_rows() > rows).then(|| batch.slice(rows, batch.num_rows() - rows));
-            Some(batch.slice(0, rows))
-        };
-        (rows, self.heads.iter_mut().map(take).collect())
+        let fronts: Vec<_> = self.heads.iter_mut().map(|head| batch::take_front(head, rows)).collect();
+        out.rows(0, (self.combine)(rows, &fronts)?);
+        Ok(())
     }
 }

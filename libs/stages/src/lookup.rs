@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tutti_record::{Error, Result, Schema, Text, Type};
 
-use crate::copy::{Chosen, Selection, choose};
 use crate::database::{Sparse, SparseLookup};
 use crate::matching::{
     Bound, CHOOSE_A_REPEAT, Fill, HELD, IfClash, IfMissing, IfRepeated, KeyPairs, Keys, Match, Origin, STREAMED,
-    added_columns, is_hidden, put_sparing,
+    added_columns, put_sparing,
 };
+use crate::selection::{Chosen, Selection, choose};
 use crate::transformer::Transforming;
 use crate::{Composer, Formula, Input, MAIN, Names, Need, REJECTS, Stage, Stream, Use, funnel};
 
@@ -111,7 +111,7 @@ impl Stage for Lookup {
         for (number, (reference, source)) in self.references.iter().zip(sources).enumerate() {
             let is_last = number + 1 == self.references.len();
             let mut plan = reference.plan(&stream, source.schema(), &mut originals, composer)?;
-            plan.outputs.retain(|(column, _)| !is_last || !is_hidden(&column.name));
+            plan.outputs.retain(|(column, _)| !is_last || !column.is_hidden());
             if let Some(Formula(condition)) = &reference.condition {
                 stream = with_condition(stream, condition, composer)?;
             }

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::{Column, Error, Result, Text, Type};
 
-use crate::copy::{Selection, choose};
 use crate::matching::{
     CHOOSE_A_REPEAT, Fill, HELD, IfClash, IfMissing, IfRepeated, IfUnused, KeyPairs, Keys, Match, Origin, Reuse,
-    STREAMED, added_columns, is_hidden, put_sparing,
+    STREAMED, added_columns, put_sparing,
 };
+use crate::selection::{Selection, choose};
 use crate::transformer::check_output_name;
 use crate::{Composer, Input, MAIN, Names, REJECTS, Stage, Stream};
 
@@ -117,7 +117,7 @@ impl Stage for Merge {
                 put_sparing(&mut plan.outputs, entry, &mut originals);
             }
             if is_last {
-                plan.outputs.retain(|(column, _)| !is_hidden(&column.name));
+                plan.outputs.retain(|(column, _)| !column.is_hidden());
                 plan.excused_by = std::mem::take(&mut flags);
             } else {
                 let flag = Column::new(&format!(" has update {}", number + 1), Type::Bool);

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 pub use tutti_expr::Parameter;
 use tutti_record::keys::SortKey;
-use tutti_record::{Column, Result, Schema, Text};
+use tutti_record::{Column, ColumnType, Result, Schema, Text};
 
 /// An expression. Unlike other text it keeps its `${name}`s, so that a parameter's value can never become code.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,14 @@ impl Names {
     pub fn sort_keys(&self, schema: &Schema) -> Result<Vec<SortKey>> {
         self.0.iter().map(|key| SortKey::parse(key, schema)).collect()
     }
+}
+
+/// The columns of some `name: type` entries.
+pub fn typed_columns<'a>(columns: impl ExactSizeIterator<Item = (&'a Text, &'a Text)>, at: &Text) -> Result<Schema> {
+    if columns.len() == 0 {
+        return Err(at.error("`columns` is empty").help("add `name: type` entries, or remove the key"));
+    }
+    columns.map(|(name, ty)| Ok(ColumnType::declared(ty)?.named(name))).collect()
 }
 
 /// Fails at the second use of any name.

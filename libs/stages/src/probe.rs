@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Int64Array, RecordBatch};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use serde::{Deserialize, Serialize};
 use tutti_expr::transform::{Derivation, Output, Program, Source, Spec, Transform, Wanted};
 use tutti_expr::{Environment, Run};
@@ -129,9 +129,8 @@ impl Probing {
 
 impl Test {
     fn places(&mut self, rows: &RecordBatch) -> Result<VecDeque<usize>> {
-        let mut columns = rows.columns().to_vec();
-        columns.push(Arc::new(Int64Array::from_iter_values(0..rows.num_rows() as i64)));
-        let produced = self.transform.push(&batch::new(&self.input, columns, rows.num_rows())?, None)?;
+        let places: ArrayRef = Arc::new(Int64Array::from_iter_values(0..rows.num_rows() as i64));
+        let produced = self.transform.push(&batch::extended(&self.input, rows, [places])?, None)?;
         let places = produced.batches.iter().flat_map(|(_, met)| met.column(0).as_primitive::<Int64Type>().values());
         Ok(places.map(|&place| place as usize).collect())
     }
@@ -177,8 +176,8 @@ impl Prober {
     /// `rows` begin with the next to pass.
     fn show(&self, watch: &Watch, rows: &RecordBatch, numbers: &[u64], is_last: bool) -> Result<Order> {
         let Context { partition, partitions, ref inputs, .. } = self.context;
-        // The planner's own columns start with a blank.
-        let shown = || inputs[0].iter().zip(rows.columns()).filter(|(column, _)| !column.name.starts_with(' '));
+
+        let shown = || inputs[0].iter().zip(rows.columns()).filter(|(column, _)| !column.is_hidden());
         let row = |&number: &u64| {
             let cells =
                 shown().map(|(column, values)| format_value(values, &column.ty, (number - self.passed) as usize));
@@ -255,9 +254,9 @@ impl Operator for Prober {
             _ => rows.num_rows(),
         };
         self.passed += count as u64;
-        self.held = (count < rows.num_rows()).then(|| (rows.slice(count, rows.num_rows() - count), met));
-        // A source can name the line of a bad row only in a batch that is still whole.
-        out.rows(0, if self.held.is_some() { rows.slice(0, count) } else { rows });
+        let (passing, rest) = batch::split(rows, count);
+        self.held = rest.map(|rest| (rest, met));
+        out.rows(0, passing);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The operator of every step that sends each row, unchanged, to at most one output.
+//! The operators of the steps that send each row, unchanged, to at most one output.
 
 use arrow_array::{RecordBatch, UInt32Array};
 use tutti_record::{Result, batch};
@@ -31,6 +31,16 @@ impl<F: FnMut(&RecordBatch) -> Result<Ports>> Operator for Router<F> {
             let is_all = chosen.len() == rows.num_rows();
             out.rows(port, if is_all { rows.clone() } else { batch::take(&rows, &UInt32Array::from(chosen))? });
         }
+        Ok(())
+    }
+}
+
+/// Gives every row of every input to the one output.
+pub struct PassOn;
+
+impl Operator for PassOn {
+    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        out.rows(0, batch);
         Ok(())
     }
 }

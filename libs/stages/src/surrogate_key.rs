@@ -2,12 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Decimal128Type;
 use arrow_array::{Int64Array, RecordBatch};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tutti_record::keys::canonical;
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text, Type, batch};
 
 use crate::database::{KeyQuery, KeySequence};
@@ -153,9 +150,7 @@ impl Operator for Keyer {
     fn push(&mut self, _: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
         let count = rows.num_rows();
         let Some(supply) = &mut self.supply else {
-            let keys = canonical(rows.column(0), &Type::Decimal { precision: 38, scale: 0 })?;
-            let greatest = keys.as_primitive::<Decimal128Type>().iter().flatten().max().unwrap_or(0);
-            self.plan.keys.start = self.plan.keys.start.max(greatest.clamp(0, i64::MAX.into()) as u64 + 1);
+            self.plan.keys.start_after(rows.column(0))?;
             out.filtered(if self.plan.column.is_none() { count } else { 0 });
             return Ok(());
         };

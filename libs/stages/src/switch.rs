@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::keys::{Collation, KeyTable, hash_rows, partition_of};
-use tutti_record::text::{excerpt, format_value, parse_value};
+use tutti_record::text::{excerpt_of, parse_value};
 use tutti_record::{Column, ColumnSet, Error, Result, Text, Type};
 
 use crate::routing::{Ports, router};
@@ -153,8 +153,7 @@ impl SwitchRows {
             (.., IfUnmatched::Drop) => Ok(None),
             (.., IfUnmatched::Reject) => Ok(Some(self.outputs)),
             (.., IfUnmatched::Fail) => {
-                let value = format_value(values, &self.selector.ty, row)?
-                    .map_or("null".into(), |text| excerpt(text.as_bytes()));
+                let value = excerpt_of(values, &self.selector.ty, row)?;
                 Err(Error::failed(format!("no output takes a row whose `{}` is {value}", self.selector.name))
                     .help("give the value an output, or set `if_unmatched` to `reject` or `drop`"))
             }

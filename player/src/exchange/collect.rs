@@ -4,34 +4,25 @@ use arrow_array::RecordBatch;
 use tutti_record::{Result, Schema, batch};
 use tutti_score::{Collect, Partition, Route};
 use tutti_stages::sort::Merger;
-use tutti_stages::{Context, Lockstep, Operator, Out, Want};
+use tutti_stages::{Context, Operator, Out, PassOn, Want, lockstep};
 
 pub fn collector(route: &Route, context: &Context) -> Result<Box<dyn Operator>> {
     let (schema, producers, batch_rows) = (&context.inputs[0], context.inputs.len(), context.sizes.batch_rows);
     let ended = vec![false; producers];
     Ok(match &route.collect {
-        Collect::Any => Box::new(AsTheyCome),
+        Collect::Any => Box::new(PassOn),
         Collect::Blocks if route.partition == Partition::Entire => Box::new(ByBlock { turn: 0, consumers: 1, ended }),
         Collect::Blocks => {
             Box::new(ByBlock { turn: context.partition % producers, consumers: context.partitions, ended })
         }
         Collect::Ordered => Box::new(ByPartition { turn: 0, producers }),
-        Collect::RoundRobin => Box::new(ByRow { schema: schema.clone(), rows: Lockstep::new(producers) }),
+        Collect::RoundRobin => by_row(schema.clone(), producers),
         Collect::SortMerge(keys) => Box::new(ByKey { merger: Merger::new(schema, keys, producers)?, batch_rows }),
         Collect::Ranges(keys, ties) => {
             let merger = Merger::new(schema, &ties.settle(keys, schema), producers)?;
             Box::new(ByRange { block: ByKey { merger, batch_rows }, ended })
         }
     })
-}
-
-struct AsTheyCome;
-
-impl Operator for AsTheyCome {
-    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
-        out.rows(0, batch);
-        Ok(())
-    }
 }
 
 /// Takes the blocks that are this consumer's from the producers that hold them. With `entire`, every block is.
@@ -60,7 +51,7 @@ impl Operator for ByBlock {
     }
 
     fn push(&mut self, input: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
-        AsTheyCome.push(input, batch, out)
+        PassOn.push(input, batch, out)
     }
 
     fn end_block(&mut self, _: usize, out: &mut Out) -> Result<()> {
@@ -88,7 +79,7 @@ impl Operator for ByPartition {
     }
 
     fn push(&mut self, input: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
-        AsTheyCome.push(input, batch, out)
+        PassOn.push(input, batch, out)
     }
 
     fn end_input(&mut self, _: usize, _: &mut Out) -> Result<()> {
@@ -98,34 +89,13 @@ impl Operator for ByPartition {
 }
 
 /// One row from each producer in turn, passing over those that have ended.
-struct ByRow {
-    schema: Schema,
-    rows: Lockstep,
-}
-
-impl Operator for ByRow {
-    fn wants(&self) -> Want {
-        self.rows.wants()
-    }
-
-    fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
-        self.rows.feed(input, Some(batch));
-        Ok(())
-    }
-
-    fn end_input(&mut self, input: usize, _: &mut Out) -> Result<()> {
-        self.rows.feed(input, None);
-        Ok(())
-    }
-
-    fn work(&mut self, out: &mut Out) -> Result<()> {
-        let (rows, heads) = self.rows.take();
-        let batches: Vec<&RecordBatch> = heads.iter().flatten().collect();
+fn by_row(schema: Schema, producers: usize) -> Box<dyn Operator> {
+    lockstep(producers, move |rows, fronts| {
+        let batches: Vec<&RecordBatch> = fronts.iter().flatten().collect();
         let picks: Vec<_> =
             (0..rows as u32).flat_map(|row| (0..batches.len() as u32).map(move |batch| (batch, row))).collect();
-        out.rows(0, batch::interleave(&self.schema, &batches, &picks)?);
-        Ok(())
-    }
+        batch::interleave(&schema, &batches, &picks)
+    })
 }
 
 struct ByKey {

@@ -91,3 +91,20 @@ fn keys_come_from_a_sequence() {
         assert_eq!(db.sql("SELECT nextval('\"Ids\"')"), "14");
     });
 }
+
+#[test]
+fn a_dimension_takes_keys_from_a_sequence() {
+    on_postgres(|db| {
+        db.write("in.csv", "row,key\n1,\n2,\n");
+        db.write("old.csv", "id,row\n");
+        let job = format!(
+            "{IN}
+old: {{type: read_file, path: old.csv, columns: {{id: int64, row: int32}}}}
+keyed: {{type: slowly_changing_dimension, input: in, dimension: old, keys: row, surrogate_key: id,
+  sequence: {{connection: db, name: Ids}}, create: true, start: 10}}
+out: {{type: write_file, input: keyed.changes, path: out.csv}}"
+        );
+        db.run(&job).succeeded();
+        assert_eq!(db.rows("out.csv"), "10|1 11|2");
+    });
+}

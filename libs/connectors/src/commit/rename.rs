@@ -42,9 +42,7 @@ impl Action for Rename {
             return Err(Error::failed(format!("the rows staged for {name} were removed during the run")));
         }
         if target.mode != WriteMode::Replace && self.is_overtaken(target) {
-            return Err(
-                Error::failed(format!("{name} was changed by something else during the run")).help("run the job again")
-            );
+            return Err(target.overtaken());
         }
         Ok(())
     }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use arrow_array::builder::BinaryBuilder;
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use serde::{Deserialize, Serialize};
 use tutti_record::decimal::{Decimal, Rounding};
+use tutti_record::gather::as_raw;
 use tutti_record::text::{Cells, Parsed, Unreadable, format_column, parse_column, write};
 use tutti_record::{Length, Result, Type};
 
@@ -26,8 +26,7 @@ pub struct Leniency {
 /// The plain text of a column. A raw value is its own text, and that of a nested one is JSON.
 pub fn as_text(array: &ArrayRef, ty: &Type) -> Result<BinaryArray> {
     match ty {
-        Type::String(_) => Ok(array.as_string::<i32>().clone().into()),
-        Type::Raw(_) => Ok(array.as_binary::<i32>().clone()),
+        Type::String(_) | Type::Raw(_) => Ok(as_raw(array)),
         _ if ty.is_nested() => nested::as_json(array, ty),
         _ => {
             let mut cells = Cells::default();

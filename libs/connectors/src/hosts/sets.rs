@@ -4,10 +4,11 @@
 //! that a descriptor records matters only for removing a segment, and for saying where a missing one should be.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use tutti_formats::data_set::{Descriptor, Segment};
+use tutti_formats::{RangeReader, Ranges};
 use tutti_record::{Error, Result};
 
 use super::reading::unreachable_with;
@@ -92,44 +93,33 @@ impl StoredSet {
     pub fn fetch(&self, hosts: &Hosts, segment: &Segment) -> Result<Option<SegmentFile>> {
         let (readers, path) = (self.source_of(segment)?, segment_path(&self.path, segment));
         let remote = readers.first().filter(|_| !readers.contains(&None));
-        Ok(remote.map(|host| SegmentFile {
-            hosts: hosts.clone(),
-            host: host.clone(),
-            path,
-            at: 0,
-            bytes: segment.bytes,
-        }))
+        let ranges =
+            |host: &Host| RemoteSegment { hosts: hosts.clone(), host: host.clone(), path, bytes: segment.bytes };
+        Ok(remote.map(|host| RangeReader::new(Box::new(ranges(host)) as _)))
     }
 }
 
 /// A segment on another host.
-pub struct SegmentFile {
+pub type SegmentFile = RangeReader<Box<dyn Ranges>>;
+
+struct RemoteSegment {
     hosts: Hosts,
     host: Host,
     path: PathBuf,
-    at: u64,
     bytes: u64,
 }
 
-impl Read for SegmentFile {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        const MOST: usize = 8 << 20;
-        let request = Request::SegmentRange { path: self.path.clone(), offset: self.at, bytes: buffer.len().min(MOST) };
-        let count = self.hosts.ask_for_bytes(&self.host, request).map_err(io::Error::other)?.as_slice().read(buffer)?;
-        self.at += count as u64;
-        Ok(count)
+impl Ranges for RemoteSegment {
+    fn size(&self) -> u64 {
+        self.bytes
     }
-}
 
-impl Seek for SegmentFile {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let at = match to {
-            SeekFrom::Start(at) => Some(at),
-            SeekFrom::Current(step) => self.at.checked_add_signed(step),
-            SeekFrom::End(step) => self.bytes.checked_add_signed(step),
-        };
-        self.at = at.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.at)
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        const MOST: usize = 8 << 20;
+        into.chunks_mut(MOST).zip((offset..).step_by(MOST)).try_for_each(|(part, offset)| {
+            let request = Request::SegmentRange { path: self.path.clone(), offset, bytes: part.len() };
+            self.hosts.ask_for_bytes(&self.host, request).map_err(io::Error::other)?.as_slice().read_exact(part)
+        })
     }
 }
 

@@ -21,10 +21,6 @@ pub(super) struct Completion {
     pub replaces: Option<String>,
 }
 
-fn overtaken(target: &Target) -> Error {
-    Error::failed(format!("{} was changed by something else during the run", target.name)).help("run the job again")
-}
-
 impl Completion {
     /// Runs take no lock on an object, so the store itself must refuse to lose another writer's rows.
     fn condition(&self, mode: WriteMode) -> Result<HeaderMap> {
@@ -54,7 +50,7 @@ impl Action for Completion {
         }
         self.object.store()?;
         if target.mode != WriteMode::Replace && self.object.state()?.map(|state| state.e_tag) != self.replaces {
-            return Err(overtaken(target));
+            return Err(target.overtaken());
         }
         Ok(())
     }
@@ -71,8 +67,8 @@ impl Action for Completion {
         // A request that is repeated, because its answer was lost, is refused.
         match (self.has_completed(), refusal) {
             (Ok(true), _) => Ok(()),
-            (Ok(false), Refusal::Precondition { .. } | Refusal::AlreadyExists { .. }) => Err(overtaken(target)),
-            (Ok(false), _) if self.check(target) == Err(overtaken(target)) => Err(overtaken(target)),
+            (Ok(false), Refusal::Precondition { .. } | Refusal::AlreadyExists { .. }) => Err(target.overtaken()),
+            (Ok(false), _) if self.check(target) == Err(target.overtaken()) => Err(target.overtaken()),
             (_, Refusal::PermissionDenied { .. } | Refusal::Unauthenticated { .. }) => Err(error),
             (Ok(false), refusal) if refusal.to_string().contains("<Code>") => Err(error),
             _ => Err(error.with_kind(ErrorKind::Disconnected)),

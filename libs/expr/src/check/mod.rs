@@ -24,6 +24,17 @@ use crate::syntax::{Kind, MAX_DEPTH, Syntax, parse, too_deep};
 
 /// How many parts an expression may have, once the functions that a job defines are expanded.
 const MAX_PARTS: usize = 100_000;
+
+/// Fails once a checker is too deep, or has met too many parts.
+pub(crate) fn check_extent(depth: usize, parts: usize) -> Result<()> {
+    if depth > MAX_DEPTH {
+        Err(too_deep())
+    } else if parts > MAX_PARTS {
+        Err(Error::invalid(format!("an expression may have at most {MAX_PARTS} parts")))
+    } else {
+        Ok(())
+    }
+}
 /// Longer text is not kept as a constant, so that checking a job takes little memory.
 const MAX_FOLDED_BYTES: usize = 1 << 16;
 
@@ -109,13 +120,7 @@ impl<'a> Checker<'a> {
     /// `target` only guides the result's type.
     pub fn check_for(&mut self, syntax: &Syntax, target: Option<&Type>) -> Result<Expr> {
         (self.depth, self.parts) = (self.depth + 1, self.parts + 1);
-        let checked = if self.depth > MAX_DEPTH {
-            Err(too_deep())
-        } else if self.parts > MAX_PARTS {
-            Err(Error::invalid(format!("an expression may have at most {MAX_PARTS} parts")))
-        } else {
-            self.dispatch(syntax, target)
-        };
+        let checked = check_extent(self.depth, self.parts).and_then(|()| self.dispatch(syntax, target));
         self.depth -= 1;
         checked.map_err(|error| self.at(syntax, error))
     }

@@ -1,6 +1,6 @@
 //! The types of operators' results.
 
-use tutti_record::decimal::{Decimal, Rounding};
+use tutti_record::decimal::{Decimal, QUOTIENT_SCALE, Rounding};
 use tutti_record::{Error, Length, MAX_DECIMAL_DIGITS, Result, Type};
 
 use super::convert::{digits_of, is_number, is_text, is_widening, unwidened};
@@ -11,9 +11,6 @@ use crate::eval::{Arithmetic, Comparison};
 use crate::expr::{Expr, Op};
 use crate::functions;
 use crate::syntax::{Operator, Relation, Syntax};
-
-/// The least scale of a quotient.
-const QUOTIENT_SCALE: u8 = 10;
 
 /// The greatest unscaled magnitude of an exact number.
 fn bound(expr: &Expr) -> i128 {

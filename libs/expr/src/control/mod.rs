@@ -8,14 +8,11 @@ mod loose;
 
 use tutti_record::{Error, Result, Text, Type};
 
-use crate::check::{Checker, Names, Purpose};
+use crate::check::{Checker, Names, Purpose, check_extent};
 use crate::eval::Cursor;
 use crate::expr::{Expr, Op, Slot};
 use crate::runtime::{Runtime, UserFunction};
-use crate::syntax::{Kind, MAX_DEPTH, Syntax, parse, too_deep};
-
-/// Of an expression with its functions expanded.
-const MAX_PARTS: usize = 100_000;
+use crate::syntax::{Kind, Syntax, parse};
 
 /// Functions that act outside the expression. They hide the library's of the same name.
 pub trait Routines {
@@ -95,13 +92,7 @@ impl<'a> Control<'a> {
 
     fn part(&mut self, frame: Frame, syntax: &Syntax) -> Result<Expr> {
         (self.depth, self.parts) = (self.depth + 1, self.parts + 1);
-        let result = if self.depth > MAX_DEPTH {
-            Err(too_deep())
-        } else if self.parts > MAX_PARTS {
-            Err(Error::invalid(format!("an expression may have at most {MAX_PARTS} parts")))
-        } else {
-            self.dispatch(frame, syntax)
-        };
+        let result = check_extent(self.depth, self.parts).and_then(|()| self.dispatch(frame, syntax));
         self.depth -= 1;
         result.map_err(|error| error.at(frame.0.place_of(syntax.span.clone())))
     }

@@ -113,3 +113,25 @@ pub fn floor_div(dividend: i64, divisor: i64) -> i64 {
     // The half keeps the quotient further from a whole number than the rounding errors can move it.
     nearest((to_float(dividend) + 0.5) * (1.0 / to_float(divisor)) - 0.5)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vectorised_loops_give_what_plain_ones_do() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in 0..300 {
+            let values: Vec<i64> = (0..length).map(|_| random.i64(-1..2) << random.u32(..63)).collect();
+            let bad = random.usize(..=2 * length);
+            let mapped = map_if(values.iter().enumerate(), |(at, value)| (value / 2, at != bad));
+            assert_eq!(mapped, (bad >= length).then(|| values.iter().map(|value| value / 2).collect()));
+            let bits = pack(&values);
+            assert!(bits.iter().eq(values.iter().map(|&value| value != 0)));
+            assert!(unpack(&bits, false).into_iter().eq(values.iter().map(|&value| i64::from(value == 0))));
+            let mut short = Vec::with_capacity(length / 2);
+            fill_widest(&mut short, values.iter(), |&value| (value, true));
+            assert_eq!(short, values[..short.capacity().min(length)]);
+        }
+    }
+}

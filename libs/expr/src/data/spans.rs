@@ -332,3 +332,55 @@ pub(super) fn merge<'a, T: arrow_buffer::ArrowNativeType>(
     }
     merged.into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Spans of any bytes, cut anywhere, with the values that they stand for.
+    fn any_spans(random: &mut fastrand::Rng, rows: usize) -> (Spans, Vec<Vec<u8>>) {
+        let pieces: [&[u8]; 5] = [b"a", b"0123456789abcdefg", "é".as_bytes(), "😀".as_bytes(), b"\xFF"];
+        let kinds = random.usize(1..=pieces.len());
+        let bytes: Vec<u8> = (0..random.usize(..12)).flat_map(|_| pieces[random.usize(..kinds)]).copied().collect();
+        let starts: Vec<i32> = (0..rows).map(|_| random.i32(0..=bytes.len() as i32)).collect();
+        let ends: Vec<i32> = starts.iter().map(|&start| random.i32(start..=bytes.len() as i32)).collect();
+        let values =
+            starts.iter().zip(&ends).map(|(&start, &end)| bytes[start as usize..end as usize].to_vec()).collect();
+        (Spans::new(bytes.into(), starts, ends), values)
+    }
+
+    #[test]
+    fn only_text_is_ever_taken_for_text() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let rows = random.usize(2..5);
+            let ((one, ones), (other, others)) = (any_spans(&mut random, rows), any_spans(&mut random, rows));
+            let choose: Vec<i64> = (0..rows).map(|_| random.i64(0..2)).collect();
+            let each = |value: &dyn Fn(usize) -> Vec<u8>| (0..rows).map(value).collect::<Vec<_>>();
+            let results = [
+                (one.gather(&Vec::from_iter((0..rows as u32).rev())), each(&|row| ones[rows - 1 - row].clone())),
+                (one.emptied(&choose), each(&|row| ones[row].repeat(choose[row] as usize))),
+                (
+                    Spans::select(&choose, [&one, &other]).unwrap(),
+                    each(&|row| [&others, &ones][choose[row] as usize][row].clone()),
+                ),
+                (
+                    Spans::concatenate(&[&one, &other], rows).unwrap(),
+                    each(&|row| [&ones[row][..], &others[row]].concat()),
+                ),
+            ];
+            for (spans, values) in results {
+                let texts: Option<Vec<&str>> = values.iter().map(|value| str::from_utf8(value).ok()).collect();
+                assert!(!spans.utf8 || texts.is_some(), "{values:?}");
+                let Some(texts) = texts else {
+                    assert!(spans.to_arrow(rows, None, true).is_err());
+                    continue;
+                };
+                assert!(!spans.utf8 || (0..rows).all(|row| spans.view().text(row) == texts[row]));
+                let array = spans.to_arrow(rows, None, true).unwrap().to_data();
+                array.validate_full().unwrap();
+                assert_eq!(StringArray::from(array), StringArray::from(texts));
+            }
+        }
+    }
+}

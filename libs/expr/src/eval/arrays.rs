@@ -25,7 +25,7 @@ pub fn on_arrays(expr: &Expr, frame: &Frame) -> Option<ArrayRef> {
         Some(nulls.map_or_else(|| BooleanBuffer::new_set(frame.rows), |nulls| nulls.into_inner()))
     };
     let array = match (&expr.op, &expr.operands[..]) {
-        (Op::Slot(Slot::Input(index)), _) => return frame.arrays.get(*index)?.clone(),
+        (Op::Slot(Slot::Input(index)), _) => frame.arrays.get(*index)?.clone()?,
         (Op::Call(bound), [only]) => bound.on_arrays()?(&[on_arrays(only, frame)?])?,
         (Op::Call(bound), _) => apply(bound.on_arrays()?)?,
         // Any other operands are constants that the function has taken in.

@@ -295,8 +295,8 @@ impl Port {
             if column.how == how && !chosen.rows.is_empty() {
                 let (expr, takes_most) = (&column.derived.expr, 2 * chosen.rows.len() > frame.rows);
                 let values = match takes_most.then(|| on_arrays(expr, frame)).flatten() {
-                    Some(all) if *all.data_type() == expr.ty.arrow() => Values::All(all),
-                    _ => {
+                    Some(all) => Values::All(all),
+                    None => {
                         Values::Chosen(ledger.evaluate(program, &column.derived, order, frame, chosen.within(frame))?)
                     }
                 };

@@ -11,7 +11,6 @@ mod tests;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, ListArray, RecordBatch, StructArray, UnionArray, make_array};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
@@ -166,14 +165,6 @@ pub struct Rows {
     pub batch: RecordBatch,
     /// Each with its line or row in the file, and its text.
     pub bad: Vec<(u64, Vec<u8>, BadRow)>,
-}
-
-/// Of an array of strings or raw values.
-pub fn offsets_and_bytes(array: &ArrayRef) -> (&[i32], &[u8]) {
-    match array.as_string_opt::<i32>() {
-        Some(strings) => (strings.value_offsets(), strings.value_data()),
-        None => (array.as_binary::<i32>().value_offsets(), array.as_binary::<i32>().value_data()),
-    }
 }
 
 /// Copying a fixed stride and stepping back is far quicker than a call to copy the exact length.

@@ -3,10 +3,11 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, UnionArray};
 use arrow_buffer::NullBuffer;
+use tutti_record::gather::offsets_and_bytes;
 use tutti_record::text::{Cells, format_column};
 use tutti_record::{Column, Result, Type};
 
-use super::{offsets_and_bytes, push_part};
+use super::push_part;
 
 pub struct Printed<'a> {
     pub ty: &'a Type,

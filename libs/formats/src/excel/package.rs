@@ -30,6 +30,13 @@ pub fn damaged(what: impl std::fmt::Display) -> Error {
     Error::failed(format!("the workbook is damaged: {what}")).help("copy it again, or open it in Excel and save it")
 }
 
+/// For a sheet or its strings, whose lines mean nothing to a user.
+pub fn cell_tokens(part: Box<dyn Read + '_>) -> Tokens<'_> {
+    let mut tokens = Tokens::new(part);
+    tokens.feed().explain = |_, message| damaged(message);
+    tokens
+}
+
 impl<'a> Package<'a> {
     pub fn open(file: Arc<dyn Ranges + 'a>, max_expansion: u64) -> Result<Self> {
         let mut start = [0; 4];

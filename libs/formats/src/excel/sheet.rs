@@ -6,7 +6,7 @@ use std::ops::Range;
 use tutti_record::{Error, Result};
 
 use super::number::Shown;
-use super::package::damaged;
+use super::package::{cell_tokens, damaged};
 use super::strings::{Strings, plain_text, read_content, unescape};
 use crate::cells::{MAX_RECORD_BYTES, push_part, too_long};
 use crate::xml::tokens::{Token, Tokens, local};
@@ -104,16 +104,13 @@ impl<'a> Sheet<'a> {
         styles: Vec<Shown>,
         starts_in_1904: bool,
     ) -> Self {
-        Self { name, starts_in_1904, tokens: Tokens::new(cells), buffer: Vec::new(), strings, styles, last_row: 0 }
+        Self { name, starts_in_1904, tokens: cell_tokens(cells), buffer: Vec::new(), strings, styles, last_row: 0 }
     }
 
     /// Fills `row` with the next that is not empty. False at the end.
     pub fn next_row(&mut self, row: &mut Row) -> Result<bool> {
         let mut buffer = std::mem::take(&mut self.buffer);
-        let read = self.read_row(row, &mut buffer).map_err(|error| match error.message.split_once(": ") {
-            Some((line, what)) if line.starts_with("line ") => damaged(what),
-            _ => error,
-        });
+        let read = self.read_row(row, &mut buffer);
         self.buffer = buffer;
         read.map_err(|error| error.context(format!("sheet `{}`, row {}", self.name, self.last_row.max(1))))
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tutti_record::{Error, Result};
 
-use super::package::damaged;
+use super::package::{cell_tokens, damaged};
 use crate::cells::push_part;
 use crate::xml::tokens::{Token, Tokens, local};
 
@@ -21,7 +21,7 @@ pub struct Strings<'a> {
 
 impl<'a> Strings<'a> {
     pub fn new(part: Option<Box<dyn Read + 'a>>) -> Self {
-        Self { rest: part.map(Tokens::new), buffer: Vec::new(), bytes: Vec::new(), offsets: vec![0] }
+        Self { rest: part.map(cell_tokens), buffer: Vec::new(), bytes: Vec::new(), offsets: vec![0] }
     }
 
     pub fn push_to(&mut self, number: usize, out: &mut Vec<u8>) -> Result<()> {

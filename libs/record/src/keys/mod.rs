@@ -63,6 +63,16 @@ pub fn canonical(column: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(canonical_floats(&widened))
 }
 
+/// A type that holds the values of both.
+pub fn shared_type(one: &Type, other: &Type) -> Option<Type> {
+    if one == other { Some(one.clone()) } else { common_type(one, other) }
+}
+
+/// Values as a `shared_type` of their own.
+pub fn widened(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+    if *values.data_type() == ty.arrow() { Ok(values.clone()) } else { canonical(values, ty) }
+}
+
 fn canonical_floats(column: &ArrayRef) -> ArrayRef {
     // Adding zero turns -0.0 into 0.0 and changes nothing else.
     match column.data_type() {
@@ -115,13 +125,9 @@ impl<'a> Values<'a> {
             DataType::Time64(_) => borrowed::<Time64MicrosecondType>(column),
             DataType::Timestamp(..) => borrowed::<TimestampMicrosecondType>(column),
             DataType::Decimal128(..) => Self::Wide(column.as_primitive::<Decimal128Type>().values()),
-            DataType::Utf8 => {
-                let strings = column.as_string::<i32>();
-                Self::Bytes { offsets: strings.value_offsets(), bytes: strings.value_data() }
-            }
-            DataType::Binary => {
-                let values = column.as_binary::<i32>();
-                Self::Bytes { offsets: values.value_offsets(), bytes: values.value_data() }
+            DataType::Utf8 | DataType::Binary => {
+                let (offsets, bytes) = crate::gather::offsets_and_bytes(column);
+                Self::Bytes { offsets, bytes }
             }
             other => return Err(Error::internal(format!("{other} cannot be a key"))),
         })

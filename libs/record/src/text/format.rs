@@ -1,11 +1,13 @@
 //! A column as plain text.
 
-use arrow_array::Array;
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
+use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
 
 use super::write::{self, Slot};
-use crate::{Error, MAX_NARROW_DECIMAL_DIGITS, Result, Type};
+use crate::{Column, Error, MAX_NARROW_DECIMAL_DIGITS, Result, Schema, Type, batch};
 
 /// The text of a column's values, back to back. Reusing one avoids allocation.
 #[derive(Default)]
@@ -96,4 +98,34 @@ pub fn format_value(array: &dyn Array, ty: &Type, row: usize) -> Result<Option<S
             String::from_utf8_lossy(&cells.bytes[..cells.offsets[1] as usize]).into_owned()
         }
     }))
+}
+
+/// One value as an error message shows it.
+pub fn excerpt_of(array: &dyn Array, ty: &Type, row: usize) -> Result<String> {
+    Ok(format_value(array, ty, row)?.map_or("null".into(), |text| super::excerpt(text.as_bytes())))
+}
+
+/// Turns nested columns into strings, for people to read among the plain ones.
+pub struct Flattener {
+    nested: Schema,
+    pub flat: Schema,
+}
+
+impl Flattener {
+    pub fn new(schema: &Schema) -> Self {
+        let flat = |column: &Column| match column.ty.is_nested() {
+            true => Column { ty: Type::STRING, ..column.clone() },
+            false => column.clone(),
+        };
+        Self { nested: schema.clone(), flat: schema.iter().map(flat).collect() }
+    }
+
+    pub fn apply(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let flat = |(column, array): (&Column, &ArrayRef)| -> Result<ArrayRef> {
+            let texts = (0..array.len()).map(|row| format_value(array, &column.ty, row));
+            Ok(if column.ty.is_nested() { Arc::new(texts.collect::<Result<StringArray>>()?) } else { array.clone() })
+        };
+        let columns = self.nested.iter().zip(rows.columns()).map(flat);
+        batch::new(&self.flat, columns.collect::<Result<_>>()?, rows.num_rows())
+    }
 }

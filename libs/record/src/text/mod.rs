@@ -9,9 +9,10 @@ pub mod read;
 mod words;
 pub mod write;
 
-pub use format::{Cells, format_column, format_value};
+pub use format::{Cells, Flattener, excerpt_of, format_column, format_value};
 pub use parse::{Parsed, parse_column, parse_value};
 pub use read::Unreadable;
+pub use words::short_integer;
 
 /// A value as an error message shows it: quoted, escaped and cut short.
 pub fn excerpt(value: &[u8]) -> String {
@@ -20,4 +21,3 @@ pub fn excerpt(value: &[u8]) -> String {
     let shown: String = text.chars().take(SHOWN).collect();
     format!("{shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
 }
-pub use words::short_integer;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, StringArray};
+use tutti_record::gather::offsets_and_bytes;
 use tutti_record::{Result, Type};
 
 use super::states::Accumulator;
@@ -57,8 +58,7 @@ impl Accumulator for ByteExtremes {
             rows.for_each(|(row, &group)| self.offer(group as usize, &[truths.value(row).into()], 1));
             return Ok(());
         }
-        let values = values.as_string_opt::<i32>().map_or_else(|| values.as_binary().clone(), |own| own.clone().into());
-        let (offsets, bytes): (&[i32], _) = (BinaryArray::value_offsets(&values), values.value_data());
+        let (offsets, bytes) = offsets_and_bytes(values);
         for (row, &group) in rows {
             self.offer(group as usize, &bytes[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
         }

@@ -11,11 +11,11 @@ use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BinaryArray, Decimal128Array, Float64Array};
 use num_bigint::{BigInt, Sign};
 use serde::{Deserialize, Serialize};
+use tutti_record::decimal::QUOTIENT_SCALE;
 use tutti_record::keys::canonical;
 use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Type};
 
 use super::float_sum::{FloatSum, LEAST_EXPONENT, Term};
-use super::outcome::QUOTIENT_SCALE;
 use super::states::Accumulator;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array, Scalar, StructArray};
+use arrow_array::{Array, ArrayRef, Decimal128Array, Float64Array, Int64Array, StructArray};
 use arrow_buffer::i256;
 use serde::{Deserialize, Serialize};
+use tutti_record::decimal::QUOTIENT_SCALE;
 use tutti_record::keys::{SortKey, canonical};
-use tutti_record::text::parse_value;
 use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Schema, Type};
 
 use super::calls::{Call, Function};
@@ -16,9 +16,7 @@ use super::edges::{self, Edge};
 use super::float_sum::FloatSum;
 use super::moments::{self, Reading, Statistic, summary_fields, summary_type};
 use super::states::{State, too_large};
-
-/// The least number of places in a quotient of exact numbers, as in any decimal division.
-pub const QUOTIENT_SCALE: u8 = 10;
+use crate::matching::filled;
 
 /// The options that all the functions of a stage share.
 #[derive(Default)]
@@ -190,9 +188,7 @@ impl Outcome {
                 Arc::new(StructArray::try_new(summary_fields().iter().map(Column::arrow).collect(), fields, None)?)
             }
         };
-        let Some(nulls) = values.nulls().filter(|_| self.zero_for_null) else { return Ok(values) };
-        let is_valid = BooleanArray::new(nulls.inner().clone(), None);
-        Ok(arrow_select::zip::zip(&is_valid, &values, &Scalar::new(parse_value("0", ty)?))?)
+        if self.zero_for_null { filled(values, &self.column, ' ') } else { Ok(values) }
     }
 }
 

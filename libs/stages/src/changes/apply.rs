@@ -12,47 +12,39 @@ use super::{Change, Codes, NEW, OLD, Pairs, Repeats, Versions, all_names, drawn,
 use crate::matching::Fill;
 use crate::{Composer, Input, Names, Stage, Stream};
 
-/// Applies the output of a Change Capture to the old version of a table, and gives the new. Neither need be sorted, and
-/// the result has no set order.
-///
-/// The output has the columns of `before`, and any others that the changes have besides their code.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ChangeApply {
-    /// The stage that has the old rows.
-    before: Input,
-    /// The stage that has the changes.
-    changes: Input,
-    /// The columns that identify a row. Left out, all that are not in `values` or `ignore`.
-    #[serde(default)]
-    keys: Names,
-    /// The columns in which a delete must equal the row that it removes. Left out, all that are not in `keys` or
-    /// `ignore`; with `[]`, none.
-    values: Option<Names>,
-    /// Columns that are neither keys nor values.
-    #[serde(default)]
-    ignore: Names,
-    /// Keys and values that are equal whatever their case.
-    #[serde(default)]
-    ignore_case: Names,
-    /// For a changed key that either input has more than once: `fail`, or `pair` its rows off in their order, which
-    /// takes a sort.
-    #[serde(default)]
-    if_repeated: Repeats,
-    /// For a change that does not fit the old rows: `fail`, or `warn` and go on as DataStage does. Then an insert of a
-    /// key that exists gives both rows, an edit or copy of one that does not is inserted, and such a delete, or one
-    /// with other values, is ignored.
-    #[serde(default)]
-    if_conflict: IfConflict,
-    /// The column of codes. By default `change_code`.
-    code_column: Option<Text>,
-    /// Other codes than Change Capture's.
-    #[serde(default)]
-    codes: Codes,
-    /// What a row has in columns that are not nullable and that its input lacks: `nulls`, or DataStage's
-    /// `type_defaults`.
-    #[serde(default)]
-    fill: Fill,
+with_versions! {
+    /// Applies the output of a Change Capture to the old version of a table, and gives the new. Neither need be sorted,
+    /// and the result has no set order.
+    ///
+    /// The output has the columns of `before`, and any others that the changes have besides their code. A delete must
+    /// equal the row that it removes in the `values`.
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields)]
+    pub struct ChangeApply {
+        /// The stage that has the old rows.
+        before: Input,
+        /// The stage that has the changes.
+        changes: Input,
+    } and {
+        /// For a changed key that either input has more than once: `fail`, or `pair` its rows off in their order, which
+        /// takes a sort.
+        #[serde(default)]
+        if_repeated: Repeats,
+        /// For a change that does not fit the old rows: `fail`, or `warn` and go on as DataStage does. Then an insert
+        /// of a key that exists gives both rows, an edit or copy of one that does not is inserted, and such a delete,
+        /// or one with other values, is ignored.
+        #[serde(default)]
+        if_conflict: IfConflict,
+        /// The column of codes. By default `change_code`.
+        code_column: Option<Text>,
+        /// Other codes than Change Capture's.
+        #[serde(default)]
+        codes: Codes,
+        /// What a row has in columns that are not nullable and that its input lacks: `nulls`, or DataStage's
+        /// `type_defaults`.
+        #[serde(default)]
+        fill: Fill,
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,9 +70,7 @@ impl Stage for ChangeApply {
         }
         let changed: Schema = changes.schema.iter().filter(|column| column.name != code.as_str()).cloned().collect();
         let (inputs, schemas) = ([&self.before, &self.changes], [&before.schema, &changed]);
-        let Self { keys, ignore, ignore_case, if_repeated, .. } = self;
-        let versions =
-            Versions { inputs, keys, values: self.values.as_ref(), ignore, ignore_case, if_repeated: *if_repeated };
+        let versions = self.versions(inputs);
         let (keys, values) = versions.columns(schemas)?;
         let outputs =
             all_names(&before.schema, &changed).map(|name| drawn(name, schemas, [true; 2], self.fill, inputs));

@@ -13,7 +13,7 @@ use crate::{Composer, Input, Names, Stage, Stream};
 /// the result has no set order. Null equals null.
 ///
 /// The output has the columns of `after`, which for a delete come from `before`, and `change_code`: 1 for an insert, 2
-/// for a delete, 3 for an edit, and 0 for a copy, an unchanged row. Copies are left out.
+/// for a delete, 3 for an edit, which differs in the `values`, and 0 for a copy, an unchanged row. Copies are left out.
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct ChangeCapture(Options);
@@ -27,43 +27,35 @@ pub struct ChangeCapture(Options);
 #[serde(transparent)]
 pub struct Difference(Options);
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(inline)]
-struct Options {
-    /// The stage that has the old rows.
-    before: Input,
-    /// The stage that has the new rows.
-    after: Input,
-    /// The columns that identify a row. Left out, all that are not in `values` or `ignore`.
-    #[serde(default)]
-    keys: Names,
-    /// The columns in which a difference is an edit. Left out, all that are not in `keys` or `ignore`.
-    values: Option<Names>,
-    /// Columns that are neither keys nor values.
-    #[serde(default)]
-    ignore: Names,
-    /// Keys and values that are equal whatever their case.
-    #[serde(default)]
-    ignore_case: Names,
-    /// For a key of `before` that either input has more than once: `fail`, or `pair` its rows off in their order, which
-    /// takes a sort. Those left over are inserts or deletes.
-    #[serde(default)]
-    if_repeated: Repeats,
-    /// The kinds of change to give, of `insert`, `delete`, `edit` and `copy`.
-    keep: Option<Vec<Change>>,
-    /// Another name for the column of codes.
-    code_column: Option<Text>,
-    /// Other codes.
-    #[serde(default)]
-    codes: Codes,
-    /// Gives a delete only its keys and values, as DataStage's Change Capture does.
-    #[serde(default)]
-    bare_deletes: bool,
-    /// What a row has in columns that are not nullable and that its input lacks: `nulls`, or DataStage's
-    /// `type_defaults`.
-    #[serde(default)]
-    fill: Fill,
+with_versions! {
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields)]
+    #[schemars(inline)]
+    struct Options {
+        /// The stage that has the old rows.
+        before: Input,
+        /// The stage that has the new rows.
+        after: Input,
+    } and {
+        /// For a key of `before` that either input has more than once: `fail`, or `pair` its rows off in their order,
+        /// which takes a sort. Those left over are inserts or deletes.
+        #[serde(default)]
+        if_repeated: Repeats,
+        /// The kinds of change to give, of `insert`, `delete`, `edit` and `copy`.
+        keep: Option<Vec<Change>>,
+        /// Another name for the column of codes.
+        code_column: Option<Text>,
+        /// Other codes.
+        #[serde(default)]
+        codes: Codes,
+        /// Gives a delete only its keys and values, as DataStage's Change Capture does.
+        #[serde(default)]
+        bare_deletes: bool,
+        /// What a row has in columns that are not nullable and that its input lacks: `nulls`, or DataStage's
+        /// `type_defaults`.
+        #[serde(default)]
+        fill: Fill,
+    }
 }
 
 struct Defaults {
@@ -100,9 +92,7 @@ impl Options {
     fn compose(&self, usual: Defaults, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         let [after, before] = two(inputs)?;
         let (inputs, schemas) = ([&self.before, &self.after], [&before.schema, &after.schema]);
-        let Self { keys, ignore, ignore_case, if_repeated, .. } = self;
-        let versions =
-            Versions { inputs, keys, values: self.values.as_ref(), ignore, ignore_case, if_repeated: *if_repeated };
+        let versions = self.versions(inputs);
         let (keys, values) = versions.columns(schemas)?;
         let keeps = |change: Change| match &self.keep {
             Some(kept) => kept.contains(&change),

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow_array::{ArrayRef, BooleanArray, new_null_array};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text, Type, batch};
@@ -12,8 +12,7 @@ use super::judge::{Drawn, Judge, Judged, Rule, Verdicts};
 use super::{NEW, OLD, Pairs, code_column, compared, two};
 use crate::matching::{Fill, Origin};
 use crate::{
-    Composer, Context, Input, Lockstep, Names, Need, Operator, Out, Shape, Stage, Step, Stream, Want, distinct,
-    wanted_and,
+    Composer, Context, Input, Names, Need, Operator, Shape, Stage, Step, Stream, distinct, lockstep, wanted_and,
 };
 
 /// Compares two streams row by row, in their order, on one node. The first column that differs decides, and null is
@@ -194,47 +193,19 @@ impl Step for Zip {
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
         let (inputs, output) = (context.inputs.clone(), context.output(0));
-        let origins = self.wanted(output.name_set()).map(|(_, origin)| origin.clone()).collect();
-        Ok(Box::new(Zipping { inputs, output, origins, rows: Lockstep::new(2) }))
-    }
-}
-
-struct Zipping {
-    inputs: Vec<Schema>,
-    output: Schema,
-    origins: Vec<Origin>,
-    rows: Lockstep,
-}
-
-impl Operator for Zipping {
-    fn wants(&self) -> Want {
-        self.rows.wants()
-    }
-
-    fn push(&mut self, input: usize, batch: RecordBatch, _: &mut Out) -> Result<()> {
-        self.rows.feed(input, Some(batch));
-        Ok(())
-    }
-
-    fn end_input(&mut self, input: usize, _: &mut Out) -> Result<()> {
-        self.rows.feed(input, None);
-        Ok(())
-    }
-
-    fn work(&mut self, out: &mut Out) -> Result<()> {
-        let (rows, heads) = self.rows.take();
-        let column = |(origin, column): (&Origin, &Column)| -> Result<ArrayRef> {
-            Ok(match origin {
-                Origin::Column(side, name) => match &heads[*side] {
-                    Some(head) => head.column(self.inputs[*side].index_of(name)?).clone(),
-                    None => new_null_array(&column.ty.arrow(), rows),
-                },
-                Origin::Has(side) => Arc::new(BooleanArray::from(vec![heads[*side].is_some(); rows])),
-                Origin::Key { .. } => return Err(Error::internal("rows paired by position have no key")),
-            })
-        };
-        let columns = self.origins.iter().zip(self.output.iter()).map(column).collect::<Result<_>>()?;
-        out.rows(0, batch::new(&self.output, columns, rows)?);
-        Ok(())
+        let outputs: Vec<_> = self.wanted(output.name_set()).cloned().collect();
+        Ok(lockstep(2, move |rows, sides| {
+            let column = |(column, origin): &(Column, Origin)| -> Result<ArrayRef> {
+                Ok(match origin {
+                    Origin::Column(side, name) => match &sides[*side] {
+                        Some(own) => own.column(inputs[*side].index_of(name)?).clone(),
+                        None => new_null_array(&column.ty.arrow(), rows),
+                    },
+                    Origin::Has(side) => Arc::new(BooleanArray::from(vec![sides[*side].is_some(); rows])),
+                    Origin::Key { .. } => return Err(Error::internal("rows paired by position have no key")),
+                })
+            };
+            batch::new(&output, outputs.iter().map(column).collect::<Result<_>>()?, rows)
+        }))
     }
 }

@@ -9,14 +9,13 @@ use arrow_ord::ord::{DynComparator, make_comparator};
 use arrow_schema::SortOptions;
 use serde::{Deserialize, Serialize};
 use tutti_record::gather::take;
-use tutti_record::keys::canonical;
+use tutti_record::keys::{canonical, widened};
 use tutti_record::{Column, ColumnSet, Result, Schema, Type, batch};
 
 use super::apply::Applying;
 use super::capture::Capturing;
 use super::compare::Comparing;
 use super::{NEW, OLD, Pairs};
-use crate::funnel::widened;
 use crate::matching::{describe_key, filled, folded};
 use crate::{Composer, Context, MAIN, Operator, Out, Provenance, Severity, Shape, Step, Stream, wanted_and};
 

@@ -3,6 +3,35 @@
 //! Each first lays the two inputs side by side, by key or by position, in [`Pairs`]. A [`Judge`](judge::Judge) then
 //! looks at each pair and makes the output's rows from its two sides.
 
+/// Puts the options that name the keys and values between a stage's inputs and its own, which include `if_repeated`.
+macro_rules! with_versions {
+    ($(#[$attribute:meta])* $visibility:vis struct $name:ident { $($inputs:tt)* } and { $($own:tt)* }) => {
+        $(#[$attribute])*
+        $visibility struct $name {
+            $($inputs)*
+            /// The columns that identify a row. Left out, all that are not in `values` or `ignore`.
+            #[serde(default)]
+            keys: Names,
+            /// The columns that are compared. Left out, all that are not in `keys` or `ignore`; with `[]`, none.
+            values: Option<Names>,
+            /// Columns that are neither keys nor values.
+            #[serde(default)]
+            ignore: Names,
+            /// Keys and values that are equal whatever their case.
+            #[serde(default)]
+            ignore_case: Names,
+            $($own)*
+        }
+
+        impl $name {
+            fn versions<'a>(&'a self, inputs: [&'a Input; 2]) -> Versions<'a> {
+                let (keys, values, ignore) = (&self.keys, self.values.as_ref(), &self.ignore);
+                Versions { inputs, keys, values, ignore, ignore_case: &self.ignore_case, if_repeated: self.if_repeated }
+            }
+        }
+    };
+}
+
 mod apply;
 mod capture;
 mod compare;
@@ -15,10 +44,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::{Column, Error, Result, Schema, Text, Type};
 
-use crate::funnel::shared_type;
 use crate::matching::{Fill, IfMissing, IfRepeated, IfUnused, KeyPairs, Match, Origin, Reuse, is_text};
 use crate::{Composer, Either, Input, Names, Stream, distinct};
 use judge::{Compared, Drawn};
+use tutti_record::keys::shared_type;
 
 /// The sides of a pair: before and after, or first and second.
 const OLD: usize = 0;

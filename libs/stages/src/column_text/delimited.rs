@@ -4,20 +4,19 @@ use std::sync::Arc;
 
 use arrow_array::builder::BinaryBuilder;
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
 use serde::{Deserialize, Serialize};
-use tutti_expr::transform::REJECT_REASON;
 use tutti_formats::delimited::{Decoder, Dialect, Encoder, TextBuffer, survey};
-use tutti_record::batch::{self, Projection};
-use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, secrets};
+use tutti_formats::layout::Unwritable;
+use tutti_record::batch::Projection;
+use tutti_record::gather::as_raw;
+use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type};
 
-use super::Widening;
+use super::without;
 use crate::feed::positional;
+use crate::file_format::records::{BadRows, Fate};
+use crate::reshaping::Widening;
 use crate::{Context, Operator, Out, Provenance, Step, wanted_and};
-
-fn reason_schema() -> Schema {
-    vec![Column::new(REJECT_REASON, Type::STRING)].into()
-}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Split {
@@ -47,7 +46,7 @@ impl Step for Split {
             from: input.index_of(&self.from)?,
             decoder: positional(&self.dialect, &self.columns, &self.columns),
             main: Widening::new(input, &self.columns)?,
-            rejects: context.is_connected(1).then(|| Widening::new(input, &reason_schema())).transpose()?,
+            bad: BadRows::new(&Fate::FAILS, 1, context)?,
         }))
     }
 }
@@ -57,31 +56,31 @@ struct Splitter {
     from: usize,
     decoder: Decoder,
     main: Widening,
-    rejects: Option<Widening>,
+    bad: BadRows,
 }
 
 impl Splitter {
     /// Adds a value to `text` as one record, or says why it is not one.
-    fn add_record(&self, value: Option<&[u8]>, text: &mut Vec<u8>) -> Result<(), &'static str> {
+    fn add_record(&self, value: Option<&[u8]>, text: &mut Vec<u8>) -> Result<(), [&'static str; 2]> {
         let (Split { columns, dialect, .. }, start) = (&self.plan, text.len());
         match value {
             Some(value)
                 if columns.len() > 1 && value.trim_ascii().is_empty() && !value.contains(&dialect.delimiter) =>
             {
-                return Err("it is blank");
+                return Err(["it is blank", "filter such rows out"]);
             }
             Some(value) => text.extend(value),
             None if columns.iter().all(|column| column.nullable) => {
                 text.extend(vec![dialect.null_text.as_bytes(); columns.len()].join(&dialect.delimiter));
             }
-            None => return Err("it is null"),
+            None => return Err(["it is null", "make every column nullable"]),
         }
         // With a carriage return, the decoder leaves alone one that ends the value.
         text.extend(b"\r\n");
         let fault = match survey(&text[start..], 1, dialect) {
             Some(record) if start + record.bytes == text.len() => return Ok(()),
-            Some(_) => "it has a line break outside quotes",
-            None => "a quote is never closed",
+            Some(_) => ["it has a line break outside quotes", "quote the field that has it"],
+            None => ["a quote is never closed", "close the quote, or set `quote: none`"],
         };
         text.truncate(start);
         Err(fault)
@@ -90,17 +89,14 @@ impl Splitter {
 
 impl Operator for Splitter {
     fn push(&mut self, _: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
-        let column = rows.column(self.from);
-        let value = |row| match column.as_string_opt::<i32>() {
-            Some(strings) => strings.value(row).as_bytes(),
-            None => column.as_binary::<i32>().value(row),
-        };
-        let (mut text, mut records, mut faults) = (Vec::new(), Vec::new(), std::collections::BTreeMap::new());
-        for row in 0..rows.num_rows() {
+        let (mut text, mut records, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+        for (row, value) in as_raw(rows.column(self.from)).iter().enumerate() {
             let start = text.len();
-            match self.add_record(column.is_valid(row).then(|| value(row)), &mut text) {
-                Ok(()) => records.push((start, row as u32)),
-                Err(fault) => drop(faults.insert(row as u32, fault.to_owned())),
+            match self.add_record(value, &mut text) {
+                Ok(()) => records.push((start, row)),
+                Err([reason, advice]) => {
+                    bad.push(Unwritable { row, column: None, reason: reason.into(), advice: advice.into() })
+                }
             }
         }
         let (mut used, mut pieces) = (0, Vec::new());
@@ -108,27 +104,16 @@ impl Operator for Splitter {
             let decoded = self.decoder.decode(&text[used..], rows.num_rows())?;
             for reject in decoded.rejects {
                 let (_, row) = records[records.partition_point(|&(start, _)| start < used + reject.text.start)];
-                let column = reject.column.map(|column| format!("column `{column}`: ")).unwrap_or_default();
-                faults.insert(row, column + &reject.reason);
+                bad.push(Unwritable { row, column: reject.column, reason: reject.reason, advice: reject.advice });
             }
             used += decoded.bytes;
             pieces.push(decoded.batch);
         }
 
-        let mut good = rows.clone();
-        if let Some((&first, fault)) = faults.first_key_value() {
-            let Some(rejects) = &self.rejects else {
-                out.blame(&rows, Some(first as usize));
-                return Err(Error::failed(format!("cannot split `{}`: {fault}", self.plan.from))
-                    .help("to set such rows aside and go on, read this stage's `rejects` output"));
-            };
-            let bad = batch::take(&rows, &faults.keys().copied().collect())?;
-            out.rows(1, rejects.apply(&bad, &[secrets::reasons(faults.values())])?);
-            let kept: UInt32Array = (0..rows.num_rows() as u32).filter(|row| !faults.contains_key(row)).collect();
-            good = batch::take(&rows, &kept)?;
-        }
+        bad.sort_by_key(|bad| bad.row);
+        self.bad.take(&rows, &bad, &format!("cannot split `{}`", self.plan.from), out)?;
         let split = arrow_select::concat::concat_batches(self.plan.columns.arrow(), &pieces)?;
-        out.rows(0, self.main.apply(&good, split.columns())?);
+        out.rows(0, self.main.apply(&without(&rows, &bad)?, split.columns())?);
         Ok(())
     }
 }

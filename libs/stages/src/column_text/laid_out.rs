@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch, UInt32Array};
 use serde::{Deserialize, Serialize};
 use tutti_formats::delimited::TextBuffer;
 use tutti_formats::layout::{Decoder, Encoder, Layout, Span, Unwritable};
+use tutti_record::gather::offsets_and_bytes;
 use tutti_record::text::parse_column;
 use tutti_record::{Column, ColumnSet, Length, Result, Schema, Type, batch};
 
-use super::Widening;
+use super::{others, without};
 use crate::file_format::records::{BadRows, Fate};
+use crate::reshaping::Widening;
 use crate::{Context, Operator, Out, Provenance, Step, wanted_and};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,26 +60,10 @@ struct Splitter {
     bad: BadRows,
 }
 
-/// The rows that are not `bad`, which is in order.
-fn others(rows: usize, bad: &[Unwritable]) -> impl Iterator<Item = usize> {
-    (0..rows).filter(|row| bad.binary_search_by_key(row, |bad| bad.row).is_err())
-}
-
-fn without(rows: &RecordBatch, bad: &[Unwritable]) -> Result<RecordBatch> {
-    if bad.is_empty() {
-        Ok(rows.clone())
-    } else {
-        batch::take(rows, &others(rows.num_rows(), bad).map(|row| row as u32).collect())
-    }
-}
-
 impl Operator for Splitter {
     fn push(&mut self, _: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
         let column = rows.column(self.from);
-        let (offsets, text) = match column.as_string_opt::<i32>() {
-            Some(strings) => (strings.value_offsets(), strings.value_data()),
-            None => (column.as_binary::<i32>().value_offsets(), column.as_binary::<i32>().value_data()),
-        };
+        let (offsets, text) = offsets_and_bytes(column);
         let (present, null): (Vec<usize>, Vec<usize>) = (0..rows.num_rows()).partition(|&row| column.is_valid(row));
         let text = &text[offsets[0] as usize..offsets[rows.num_rows()] as usize];
         let records: Vec<Span> =

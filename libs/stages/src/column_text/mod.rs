@@ -5,15 +5,16 @@ mod laid_out;
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::RecordBatch;
 use tutti_expr::transform::REJECT_REASON;
 use tutti_formats::delimited::LineEnd;
-use tutti_formats::layout::{Encoder, Layout};
-use tutti_record::batch::{self, Projection};
+use tutti_formats::layout::{Encoder, Layout, Unwritable};
+use tutti_record::batch;
 use tutti_record::{Column, ColumnType, Result, Schema, Text, Type};
 
 use crate::dialect::{check_flat, dialect, flat_columns};
 use crate::file_format::records::{BadRows, Entries, Fate, Purpose, Spec, with_layout};
+use crate::reshaping::reshaped;
 use crate::{Composer, Either, Input, MAIN, Names, Need, REJECTS, Shape, Stage, Stream, distinct, only};
 use delimited::{JoinColumns, Split};
 use laid_out::{JoinRecord, SplitRecord};
@@ -66,39 +67,21 @@ with_layout! {
     }
 }
 
-/// The input without the columns that were `used`, and with `added`, which `names` spell.
-pub fn reshaped<'a>(
-    input: &Shape,
-    used: &[Column],
-    added: &[Column],
-    names: impl IntoIterator<Item = &'a Text>,
-) -> Result<Shape> {
-    let kept: Schema = input.schema.iter().filter(|column| !used.contains(column)).cloned().collect();
-    if let Some(name) = names.into_iter().find(|name| kept.get(name).is_some()) {
-        return Err(name.error(format!("the input already has a column `{name}`")).help("choose another name"));
-    }
-    Ok(input.derived(kept.with(added.to_vec()), |name| kept.get(name).map(|_| name.to_owned())))
-}
-
-/// Adds columns to batches of `input`, in place of any that have their names.
-pub struct Widening {
-    kept: Projection,
-    output: Schema,
-}
-
-impl Widening {
-    pub fn new(input: &Schema, added: &Schema) -> Result<Self> {
-        let kept: Schema = input.iter().filter(|column| added.get(&column.name).is_none()).cloned().collect();
-        Ok(Self { kept: Projection::new(input, &kept)?, output: kept.with(added.to_vec()) })
-    }
-
-    pub fn apply(&self, rows: &RecordBatch, added: &[ArrayRef]) -> Result<RecordBatch> {
-        batch::new(&self.output, [self.kept.apply(rows)?.columns(), added].concat(), rows.num_rows())
-    }
-}
-
 pub fn rejects_of(input: &Shape) -> Shape {
     input.derived(BadRows::schema(&input.schema), |name| (name != REJECT_REASON).then(|| name.to_owned()))
+}
+
+/// The rows that are not `bad`, which is in order.
+fn others(rows: usize, bad: &[Unwritable]) -> impl Iterator<Item = usize> {
+    (0..rows).filter(|row| bad.binary_search_by_key(row, |bad| bad.row).is_err())
+}
+
+fn without(rows: &RecordBatch, bad: &[Unwritable]) -> Result<RecordBatch> {
+    if bad.is_empty() {
+        Ok(rows.clone())
+    } else {
+        batch::take(rows, &others(rows.num_rows(), bad).map(|row| row as u32).collect())
+    }
 }
 
 /// `None` if the file that describes it cannot be seen yet.

@@ -230,10 +230,8 @@ impl Operator for Merging {
     }
 
     fn work(&mut self, out: &mut Out) -> Result<()> {
-        if let Some(segment) = self.merger.hungry() {
-            return self.merger.feed(segment, self.segments[segment].read(self.batch_rows)?);
-        }
-        let rows = self.merger.merge(self.batch_rows)?;
+        let read = |segment: usize| self.segments[segment].read(self.batch_rows);
+        let Some(rows) = self.merger.pull(self.batch_rows, read)? else { return Ok(()) };
         out.tally.read += rows.num_rows() as u64;
         out.rows(0, self.projection.apply(&rows)?);
         Ok(())

@@ -9,7 +9,7 @@ use tutti_connectors::data_set::segment_path;
 use tutti_connectors::hosts::SegmentFile;
 use tutti_formats::data_set::{Descriptor, Segment, SegmentDecoder, SegmentEncoder};
 use tutti_formats::delimited::{Encoder, TextBuffer};
-use tutti_record::{Error, IoContext, Result, Schema};
+use tutti_record::{Error, IoContext, Result, Schema, batch};
 
 use crate::feed::Feed;
 
@@ -160,13 +160,12 @@ impl SegmentReader {
             return Err(Error::failed(miscounted));
         }
         let Some(batch) = batch.filter(|_| rows > 0) else { return Ok(None) };
-        let taken = rows.min(most);
-        self.left -= taken as u64;
-        self.rest = (taken < rows).then(|| batch.slice(taken, rows - taken));
+        let (taken, rest) = batch::split(batch, most);
+        (self.left, self.rest) = (self.left - taken.num_rows() as u64, rest);
         if self.left == 0 && self.format.decode()?.is_some() {
             return Err(Error::failed(miscounted));
         }
-        Ok(Some(batch.slice(0, taken)))
+        Ok(Some(taken))
     }
 }
 

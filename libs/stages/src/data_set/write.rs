@@ -5,7 +5,7 @@ use serde::Deserialize;
 use tutti_connectors::{StoredSet, WriteMode};
 use tutti_formats::data_set::{Descriptor, TextLayout};
 use tutti_formats::delimited::LineEnd;
-use tutti_record::{Error, Result, Text};
+use tutti_record::{Column, Error, Result, Text};
 
 use super::writer::WriteSet;
 use super::{remember, shape_of};
@@ -118,7 +118,7 @@ impl Stage for WriteLookupFileSet {
         if partition_by.is_empty() {
             return Err(Error::invalid("`keys` is empty").help("name the columns that rows will be looked up by"));
         }
-        let unique = partition_by.iter().filter(|_| !self.allow_duplicates).map(|key| key.name.clone()).collect();
+        let unique = partition_by.iter().filter(|_| !self.allow_duplicates).cloned().collect();
         let need = Need::InOrder { partition_by, order_by: Vec::new() };
         Storing { need, unique, ..Storing::new(&self.path, WriteMode::Replace, &self.disk_pool) }
             .compose(input, composer)
@@ -131,7 +131,7 @@ struct Storing<'a> {
     disk_pool: Option<&'a Text>,
     text: Option<TextLayout>,
     need: Need,
-    unique: Vec<String>,
+    unique: Vec<Column>,
 }
 
 impl<'a> Storing<'a> {

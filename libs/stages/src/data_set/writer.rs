@@ -2,17 +2,16 @@
 //! If the set spans hosts, [other steps](super::spread) do that.
 
 use arrow_array::RecordBatch;
-use arrow_row::OwnedRow;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::data_set::{Placement, StagedDescriptor};
 use tutti_connectors::{DataSet, Target, WriteMode};
 use tutti_formats::data_set::{Descriptor, Segment, Write};
 use tutti_record::batch::{Coalescer, Projection};
-use tutti_record::keys::{KeyEncoder, SortKey};
-use tutti_record::text::format_value;
-use tutti_record::{ColumnSet, Error, Result, Schema};
+use tutti_record::{Column, ColumnSet, Error, Result, Schema};
 
 use super::segment::SegmentWriter;
+use crate::matching::describe_key;
+use crate::sort::runs::Neighbours;
 use crate::{Context, Effect, Operator, Out, RunInfo, Step, Want, heard};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,7 +20,7 @@ pub struct WriteSet {
     /// What is true of the new rows; it has no writes.
     pub layout: Descriptor,
     /// Keys that the rows are sorted by and may not repeat.
-    pub unique: Vec<String>,
+    pub unique: Vec<Column>,
 }
 
 impl WriteSet {
@@ -189,37 +188,22 @@ impl Operator for Writer {
 
 /// Finds a key that repeats in sorted rows.
 struct Repeats {
-    schema: Schema,
-    keys: Vec<usize>,
-    encoder: KeyEncoder,
-    last: Option<OwnedRow>,
+    keys: Vec<Column>,
+    neighbours: Neighbours,
 }
 
 impl Repeats {
-    fn new(schema: &Schema, names: &[String]) -> Result<Self> {
-        let keys: Vec<SortKey> = names.iter().map(|name| SortKey::ascending(name)).collect();
-        Ok(Self {
-            schema: schema.clone(),
-            keys: schema.indexes_of(names)?,
-            encoder: KeyEncoder::new(schema, &keys)?,
-            last: None,
-        })
+    fn new(schema: &Schema, keys: &[Column]) -> Result<Self> {
+        Ok(Self { keys: keys.to_vec(), neighbours: Neighbours::grouped_by(schema, keys)? })
     }
 
     fn check(&mut self, batch: &RecordBatch) -> Result<()> {
-        let keys = self.encoder.encode(batch)?;
-        let before = |row: usize| row.checked_sub(1).map(|row| keys.row(row)).or(self.last.as_ref().map(OwnedRow::row));
-        let has_no_null = |row: usize| self.keys.iter().all(|&key| batch.column(key).is_valid(row));
-        if let Some(row) = (0..batch.num_rows()).find(|&row| before(row) == Some(keys.row(row)) && has_no_null(row)) {
-            let show = |&key: &usize| {
-                let value = format_value(batch.column(key), &self.schema[key].ty, row)?.unwrap_or_default();
-                Ok(format!("{} = {}", self.schema[key].name, tutti_record::text::excerpt(value.as_bytes())))
-            };
-            let key = self.keys.iter().map(show).collect::<Result<Vec<_>>>()?.join(", ");
-            return Err(Error::failed(format!("more than one row has {key}"))
-                .help("remove the repeats first, or set `allow_duplicates: true`"));
+        let starts = self.neighbours.starts(batch)?;
+        let keys: Vec<_> = self.keys.iter().filter_map(|key| batch.column_by_name(&key.name)).collect();
+        match (0..batch.num_rows()).find(|&row| !starts[row] && keys.iter().all(|key| key.is_valid(row))) {
+            Some(row) => Err(Error::failed(format!("more than one row has {}", describe_key(&self.keys, batch, row)?))
+                .help("remove the repeats first, or set `allow_duplicates: true`")),
+            None => Ok(()),
         }
-        self.last = keys.iter().next_back().map(|key| key.owned());
-        Ok(())
     }
 }

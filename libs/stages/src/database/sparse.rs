@@ -121,14 +121,7 @@ impl SparseLookup {
     /// Adds the step on an arranged input. Returns the rows that go on, and the rejected ones.
     pub fn add(mut self: Box<Self>, plan: Match, input: Stream, composer: &mut dyn Composer) -> [Stream; 2] {
         self.plan = Match { pad: composer.rules().table().pad, ..plan };
-        let carried = |name: &str| {
-            let carries = |origin: &Origin| *origin == Origin::Column(STREAMED, name.to_owned());
-            self.plan.outputs.iter().find(|(_, origin)| carries(origin)).map(|(column, _)| column.name.clone())
-        };
-        let rejected =
-            |name: &str| self.plan.rejected.iter().find(|own| own.from == name).map(|own| own.column.name.clone());
-        let shapes =
-            vec![input.derived(self.plan.schema(), carried), input.derived(self.plan.rejected_schema(), rejected)];
+        let shapes = self.plan.shapes(&input).into();
         let outputs = composer.add(self, vec![input], shapes);
         [outputs[0].clone(), outputs[1].clone()]
     }

@@ -14,10 +14,12 @@ use tutti_expr::transform::{Derivation, Source};
 use tutti_record::keys::SortKey;
 use tutti_record::{Column, Error, Result, Rules, Schema, Text, Type};
 
-use crate::copy::{Selection, choose};
+use crate::database::KeySequence;
+use crate::key_supply::KeySource;
 use crate::matching::{HELD, IfMissing, KeyPairs, Keys, Match, Origin, STREAMED, name_pairs};
+use crate::selection::{Selection, choose};
 use crate::transformer::Transforming;
-use crate::{Composer, Either, Formula, Input, MAIN, Names, Need, Resource, Shape, Stage, Stream, Use, distinct};
+use crate::{Composer, Either, Formula, Input, MAIN, Names, Need, Shape, Stage, Stream, Use, distinct};
 use versions::{FOUND, Purpose, Purposes, Versioning, expired_name, new_name, old_name};
 
 /// Keeps a dimension table up to date from a stream, and gives each row of the stream its surrogate key. A row sees the
@@ -59,7 +61,9 @@ pub struct SlowlyChangingDimension {
     order_by: Names,
     /// A file that remembers which keys are taken, as in `surrogate_key`, for runs that share a dimension.
     state: Option<Text>,
-    /// Makes `state` if it does not exist. Otherwise that fails the run.
+    /// In place of `state`: a database sequence to take the keys from.
+    sequence: Option<KeySequence>,
+    /// Makes the state or sequence if it does not exist. Otherwise that fails the run.
     #[serde(default)]
     create: bool,
     /// The least key to hand out.
@@ -86,7 +90,7 @@ impl Stage for SlowlyChangingDimension {
     }
 
     fn uses(&self) -> Vec<Use> {
-        self.state.iter().map(|state| Use::writes(Resource::KeyState, state)).collect()
+        self.key_source().uses()
     }
 
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
@@ -104,14 +108,7 @@ impl Stage for SlowlyChangingDimension {
             return Err(Error::invalid("nothing reads the changes, so new keys would be lost")
                 .help(format!("add a stage with `input: {}.{CHANGES}`", composer.stage_name())));
         }
-        let mut state = None;
-        if let Some(name) = &self.state {
-            let (found, exists) = composer.catalogue().key_state(name).map_err(|error| error.at(name.place.clone()))?;
-            if !exists && !self.create {
-                composer.defer(found.missing().at(name.place.clone()))?;
-            }
-            state = Some(found);
-        }
+        let new_keys = self.key_source().plan_or_count(composer)?;
 
         let stream = composer.arrange(input.clone(), Need::Rows)?;
         let stream = Transforming::derive_where("derive the dimension's values", derivations, None, stream, composer)?;
@@ -126,14 +123,18 @@ impl Stage for SlowlyChangingDimension {
 
         let keyed = stream.derived(input.schema.with(added.iter().map(|chosen| chosen.column.clone())), |_| None);
         let changes = Shape { schema: dimension.schema.clone(), bytes: dimension.bytes, ..Shape::default() };
-        let (surrogate_key, start) = (self.surrogate_key.text.clone(), self.start.unwrap_or(1));
-        let step = Versioning { columns, added, keys, surrogate_key, state, start };
+        let step = Versioning { columns, added, keys, surrogate_key: self.surrogate_key.text.clone(), new_keys };
         composer.finish(step, vec![stream, in_use], vec![(MAIN, keyed), (CHANGES, changes)]);
         Ok(())
     }
 }
 
 impl SlowlyChangingDimension {
+    fn key_source(&self) -> KeySource {
+        let (state, sequence) = (self.state.clone(), self.sequence.clone());
+        KeySource { state, sequence, after: None, create: self.create, start: self.start }
+    }
+
     /// What each of the dimension's columns is for, and the hidden columns that give them their values.
     fn purposes(&self, dimension: &Schema, rules: Rules) -> Result<(Purposes, Vec<Derivation>)> {
         let keys = name_pairs(&self.keys).into_iter().map(|[ours, theirs]| (theirs, Source::Column(ours.clone())));
@@ -163,8 +164,9 @@ impl SlowlyChangingDimension {
         let expire = sources(self.expire.as_ref());
         let numbered = || [&self.surrogate_key].into_iter().chain(&self.previous_key);
         let gives_keys = given[3].1.iter().any(|(name, _)| **name == self.surrogate_key);
-        if gives_keys && let Some(state) = &self.state {
-            return Err(state.error("`new_rows` gives the surrogate keys, so there is no use for `state`"));
+        if gives_keys && (self.state.is_some() || self.sequence.is_some()) {
+            let at = self.state.as_ref().unwrap_or(&self.surrogate_key);
+            return Err(at.error("`new_rows` gives the surrogate keys, so there is no use for `state` or `sequence`"));
         }
         let generated = numbered().skip(gives_keys.into());
         distinct(given.iter().flat_map(|(_, sources)| sources).map(|(name, _)| *name).chain(generated))?;

@@ -3,7 +3,6 @@
 //! A version holds no values, only the places of the rows that they come from. The one that is still current at the end
 //! of a batch is copied out, and carried to the next.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -12,11 +11,11 @@ use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, new_null_arra
 use arrow_ord::ord::{DynComparator, make_comparator};
 use arrow_schema::SortOptions;
 use serde::{Deserialize, Serialize};
-use tutti_connectors::KeyState;
 use tutti_record::keys::{SortKey, canonical};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
 
-use crate::copy::Chosen;
+use crate::key_supply::{KeyPlan, KeySupply};
+use crate::selection::Chosen;
 use crate::sort::runs::Neighbours;
 use crate::{Context, Operator, Out, Provenance, Step, Want, wanted_and};
 
@@ -61,8 +60,7 @@ pub struct Versioning {
     pub added: Vec<Chosen>,
     pub keys: Vec<SortKey>,
     pub surrogate_key: String,
-    pub state: Option<KeyState>,
-    pub start: u64,
+    pub new_keys: KeyPlan,
 }
 
 #[typetag::serde]
@@ -99,8 +97,7 @@ impl Step for Versioning {
             output: input.with(self.added.iter().map(|chosen| chosen.column.clone())),
             input,
             dimension,
-            free_keys: self.start..i64::MAX as u64,
-            has_seen_dimension: false,
+            supply: None,
             current: None,
         }))
     }
@@ -139,8 +136,8 @@ struct Versioner {
     output: Schema,
     dimension: Schema,
     neighbours: Neighbours,
-    free_keys: Range<u64>,
-    has_seen_dimension: bool,
+    /// Opened once the keys in use have been seen.
+    supply: Option<KeySupply>,
     current: Option<Version>,
     /// The values of `current` between batches.
     carried: Vec<ArrayRef>,
@@ -182,10 +179,7 @@ impl Versioner {
             let key = whole_numbers(&rows.column(given).slice(row, 1))?.iter().flatten().next();
             return key.ok_or_else(|| Error::failed(format!("`new_rows` gives a null for `{name}`")));
         }
-        if let Some(state) = self.plan.state.as_ref().filter(|_| self.free_keys.is_empty()) {
-            self.free_keys = state.reserve(rows.num_rows() as u64)?;
-        }
-        Ok(self.free_keys.next().ok_or_else(|| Error::failed("the surrogate keys have run out"))? as i64)
+        self.supply.as_mut().ok_or_else(|| Error::internal("a row came before the dimension"))?.take_unforeseen()
     }
 
     fn numbers(&self, column: &Column, numbers: Int64Array) -> Result<ArrayRef> {
@@ -274,11 +268,9 @@ impl Versioner {
             of_rows.push(*self.current.insert(version));
         }
 
-        let mut columns = rows.columns().to_vec();
-        for chosen in &self.plan.added {
-            columns.push(self.column_of(self.dimension.index_of(&chosen.from)?, &of_rows, rows)?);
-        }
-        out.rows(0, batch::new(&self.output, columns, rows.num_rows())?);
+        let added = |chosen: &Chosen| self.column_of(self.dimension.index_of(&chosen.from)?, &of_rows, rows);
+        let added = self.plan.added.iter().map(added).collect::<Result<Vec<_>>>()?;
+        out.rows(0, batch::extended(&self.output, rows, added)?);
         self.emit_changes(done, rows, out)?;
         if let Some(version) = self.current {
             self.carried = self.values_of(&[version], rows)?;
@@ -296,16 +288,14 @@ impl Versioner {
 
 impl Operator for Versioner {
     fn wants(&self) -> Want {
-        if self.has_seen_dimension { Want::Any } else { Want::Input(1) }
+        if self.supply.is_some() { Want::Any } else { Want::Input(1) }
     }
 
     fn push(&mut self, input: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
         if input == 0 {
             return self.follow(&rows, out);
         }
-        let greatest = whole_numbers(rows.column(0))?.iter().flatten().max().unwrap_or(0);
-        self.free_keys.start = self.free_keys.start.max(greatest.max(0) as u64 + 1);
-        Ok(())
+        self.plan.new_keys.start_after(rows.column(0))
     }
 
     fn end_input(&mut self, input: usize, out: &mut Out) -> Result<()> {
@@ -315,12 +305,9 @@ impl Operator for Versioner {
                 &RecordBatch::new_empty(self.input.arrow().clone()),
                 out,
             )?;
-            let state = self.plan.state.as_ref().filter(|_| !self.free_keys.is_empty());
-            return state.map_or(Ok(()), |state| state.give_back(self.free_keys.clone()));
+            return self.supply.as_mut().map_or(Ok(()), KeySupply::close);
         }
-        self.has_seen_dimension = true;
-        let Some(state) = &self.plan.state else { return Ok(()) };
-        state.create()?;
-        state.raise_to(std::mem::take(&mut self.free_keys).start)
+        self.supply = Some(self.plan.new_keys.open()?);
+        Ok(())
     }
 }

@@ -12,9 +12,8 @@ use tutti_connectors::Content;
 use tutti_formats::parquet::{Assembler, Codec, Footer, PieceEncoder, Reader};
 use tutti_record::{Column, ColumnSet, Error, ErrorKind, Result, Schema, Text, Type, batch};
 
-use super::paths::typed_columns;
 use super::*;
-use crate::{Context, Need, Operator, Out, Shape, Step};
+use crate::{Context, Need, Operator, Out, Shape, Step, typed_columns};
 
 /// Apache Parquet. The partitions share out its row groups. See [Formats](formats.md#parquet).
 #[derive(Deserialize, JsonSchema)]

@@ -4,10 +4,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tutti_formats::cells::{BadRow, Rows};
-use tutti_record::{ColumnType, Length, Result, Schema, Text, Type};
+use tutti_record::{Length, Result, Schema, Text, Type};
 
 use super::{Decoded, Wanted};
 use crate::Either;
+pub(super) use crate::typed_columns;
 
 /// A column's type, and where its value is.
 #[derive(Deserialize, JsonSchema)]
@@ -30,13 +31,6 @@ pub fn located<'a>(columns: &'a LocatedColumns, at: &Text) -> Result<(Schema, Ve
     });
     let (types, paths): (Vec<_>, _) = parts.unzip();
     Ok((typed_columns(types.into_iter(), at)?, paths))
-}
-
-pub fn typed_columns<'a>(columns: impl ExactSizeIterator<Item = (&'a Text, &'a Text)>, at: &Text) -> Result<Schema> {
-    if columns.len() == 0 {
-        return Err(at.error("`columns` is empty").help("add `name: type` entries, or remove the key"));
-    }
-    columns.map(|(name, ty)| Ok(ColumnType::declared(ty)?.named(name))).collect()
 }
 
 impl Wanted {

@@ -27,7 +27,7 @@ pub use frequency::MatchFrequency;
 pub use options::Match;
 use tutti_record::{Error, Result, Schema, Text};
 
-use crate::copy::{Chosen, choose};
+use crate::selection::{Chosen, choose};
 use crate::transformer::Transforming;
 use crate::{Composer, Input, MAIN, Need, Shape, Stage, Stream, distinct};
 use plan::{Field, MatchRows};

@@ -9,7 +9,7 @@ use super::levels::Tolerance;
 use super::plan::{Comparison, Cutoff, Field, IfOversized, LinkKind, MatchRows};
 use super::spelling::Kind;
 use super::table::MAX_COMPARISONS;
-use crate::copy::Selection;
+use crate::selection::Selection;
 use crate::{Either, Formula, Input, Names, distinct};
 
 const MAX_TOLERANCES: usize = 6;

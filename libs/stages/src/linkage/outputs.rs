@@ -18,7 +18,7 @@ use super::plan::{MODEL, MatchRows, PAIRS, ROWS, UNMATCHED_REFERENCES};
 use super::source::{Held, Source};
 use super::table::Table;
 use crate::Context;
-use crate::copy::{Chosen, still_wanted};
+use crate::selection::{Chosen, still_wanted};
 
 pub struct Outputs<'a> {
     pub table: &'a Table<'a>,

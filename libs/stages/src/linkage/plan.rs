@@ -7,7 +7,7 @@ use tutti_record::{Column, ColumnSet, Result, Schema, Type};
 use super::levels::{Level, Tolerance};
 use super::operator::Matcher;
 use super::spelling::Kind;
-use crate::copy::{Chosen, still_wanted};
+use crate::selection::{Chosen, still_wanted};
 use crate::{Context, Operator, Step};
 
 pub const ROWS: usize = 0;

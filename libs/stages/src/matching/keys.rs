@@ -3,11 +3,12 @@
 use arrow_array::{ArrayRef, RecordBatch};
 use serde::{Deserialize, Serialize};
 use tutti_record::keys::{Collation, canonical, common_type};
-use tutti_record::text::{excerpt, format_value};
+use tutti_record::text::excerpt_of;
 use tutti_record::{Column, ColumnSet, Result, Schema, Text, Type, batch};
 
 use super::{Keys, name_pairs};
-use crate::copy::{CopyColumns, choose};
+use crate::copy::CopyColumns;
+use crate::selection::choose;
 use crate::{Composer, Context, Names, Need, Operator, Out, Step, Stream, wanted_and};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -115,8 +116,7 @@ pub fn folded(column: &ArrayRef) -> ArrayRef {
 pub fn describe_key<'a>(keys: impl IntoIterator<Item = &'a Column>, rows: &RecordBatch, row: usize) -> Result<String> {
     let part = |key: &Column| {
         let column = rows.column(rows.schema_ref().index_of(&key.name)?);
-        let value = format_value(&canonical(&column.slice(row, 1), &key.ty)?, &key.ty, 0)?;
-        Ok(format!("{} = {}", key.name, value.map_or("null".into(), |value| excerpt(value.as_bytes()))))
+        Ok(format!("{} = {}", key.name, excerpt_of(&canonical(&column.slice(row, 1), &key.ty)?, &key.ty, 0)?))
     };
     Ok(keys.into_iter().map(part).collect::<Result<Vec<_>>>()?.join(", "))
 }
@@ -153,11 +153,8 @@ impl Step for FoldKeys {
 
 impl Operator for FoldKeys {
     fn push(&mut self, _: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
-        let mut columns = rows.columns().to_vec();
-        for (key, _) in &self.columns {
-            columns.push(folded(rows.column(self.output.index_of(key)?)));
-        }
-        out.rows(0, batch::new(&self.output, columns, rows.num_rows())?);
+        let keys = self.output.indexes_of(self.columns.iter().map(|(key, _)| key))?;
+        out.rows(0, batch::extended(&self.output, &rows, keys.into_iter().map(|key| folded(rows.column(key))))?);
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ pub use ranges::Bound;
 use serde::{Deserialize, Serialize};
 use tutti_record::{Column, ColumnSet, Result, Schema};
 
-use crate::copy::Chosen;
+use crate::selection::Chosen;
 use crate::{Composer, Context, Feed, Operator, Provenance, Shape, Step, Stream};
 
 /// The inputs of a match, and the order of everything that comes in pairs.
@@ -114,6 +114,16 @@ impl Match {
             let bytes = streamed.bytes.saturating_add(inputs[HELD].bytes);
             streamed = Shape { ordered: false, sorted_by: Vec::new(), group_keys: 0, bytes, ..streamed };
         }
+
+        let unused = inputs[HELD].schema.iter().filter(|column| !column.is_hidden()).cloned().collect();
+        let [pairs, rejected] = self.shapes(&streamed);
+        let shapes = vec![pairs, rejected, Shape { schema: unused, bytes: inputs[HELD].bytes, ..Shape::default() }];
+        let outputs = composer.add(Box::new(self), inputs.into(), shapes);
+        Matched { pairs: outputs[PAIRS].clone(), rejected: outputs[REJECTED].clone(), unused: outputs[UNUSED].clone() }
+    }
+
+    /// Of the pairs and the rejected rows that come of `streamed`.
+    pub fn shapes(&self, streamed: &Shape) -> [Shape; 2] {
         let carried = |name: &str| {
             let carries = |origin: &Origin| matches!(origin, Origin::Column(STREAMED, from) if from == name);
             let found = self.outputs.iter().find(|(_, origin)| carries(origin));
@@ -122,14 +132,7 @@ impl Match {
         let rejected_as = |name: &str| {
             self.rejected.iter().find(|chosen| chosen.from == name).map(|chosen| chosen.column.name.clone())
         };
-        let unused = inputs[HELD].schema.iter().filter(|column| !is_hidden(&column.name)).cloned().collect();
-        let shapes = vec![
-            streamed.derived(self.schema(), carried),
-            streamed.derived(self.rejected_schema(), rejected_as),
-            Shape { schema: unused, bytes: inputs[HELD].bytes, ..Shape::default() },
-        ];
-        let outputs = composer.add(Box::new(self), inputs.into(), shapes);
-        Matched { pairs: outputs[PAIRS].clone(), rejected: outputs[REJECTED].clone(), unused: outputs[UNUSED].clone() }
+        [streamed.derived(self.schema(), carried), streamed.derived(self.rejected_schema(), rejected_as)]
     }
 
     pub fn schema(&self) -> Schema {
@@ -148,11 +151,6 @@ impl Match {
         pruned.rejected.retain(|chosen| wants(REJECTED, &chosen.column.name));
         pruned
     }
-}
-
-/// Whether a column is one of those that a stage passes between its own steps. No job can spell their leading blank.
-pub fn is_hidden(name: &str) -> bool {
-    name.starts_with(' ')
 }
 
 #[typetag::serde]

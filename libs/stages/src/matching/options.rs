@@ -8,7 +8,7 @@ use tutti_record::text::parse_value;
 use tutti_record::{Column, Length, Result, Schema, Text, Type};
 
 use super::Origin;
-use crate::copy::{Chosen, Selection, choose};
+use crate::selection::{Chosen, Selection, choose};
 use crate::{Composer, Either, Names, REJECTS};
 
 /// Columns that must be equal: a list of shared names, or `input_column: other_column` entries.

@@ -10,13 +10,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
 use arrow_array::{RecordBatch, UInt64Array};
 use tutti_record::keys::SortKey;
-use tutti_record::spill::{Scratch, SpillPartitions, SpillReader, SpillWriter};
+use tutti_record::spill::{Scratch, SpillPartitions, SpillWriter};
 use tutti_record::{Column, Result, Schema, Type, batch};
 
 use super::matcher::Setup;
 use super::{Origin, STREAMED};
-use crate::copy::Chosen;
-use crate::sort::Merger;
+use crate::selection::Chosen;
+use crate::sort::spilled::{Limits, Merging, SpilledRuns};
 use crate::{Effect, Out};
 
 /// The last column of every batch here.
@@ -41,11 +41,11 @@ impl Reorder {
         plan.outputs.push((column.clone(), Origin::Column(STREAMED, NUMBER.into())));
         plan.rejected.push(Chosen { column, from: NUMBER.into() });
         let runs = |schema| Runs {
-            schema,
+            closed: SpilledRuns::new(&schema, vec![SortKey::ascending(NUMBER)], &setup.scratch),
             scratch: setup.scratch.clone(),
             batch_rows: setup.sizes.batch_rows,
             open: None,
-            closed: Vec::new(),
+            limits: Limits { fan_in: FAN_IN, batch_rows: 1 },
             merge: None,
         };
         let outputs = [plan.schema(), plan.rejected_schema()].map(runs);
@@ -58,10 +58,9 @@ impl Reorder {
     }
 
     pub fn number(&mut self, rows: &RecordBatch) -> Result<RecordBatch> {
-        let (first, mut columns) = (self.rows, rows.columns().to_vec());
+        let first = self.rows;
         self.rows += rows.num_rows() as u64;
-        columns.push(Arc::new(UInt64Array::from_iter_values(first..self.rows)));
-        batch::new(&self.numbered, columns, rows.num_rows())
+        batch::extended(&self.numbered, rows, [Arc::new(UInt64Array::from_iter_values(first..self.rows)) as _])
     }
 
     pub fn end_block(&mut self) {
@@ -97,73 +96,36 @@ impl Reorder {
 }
 
 struct Runs {
-    schema: Schema,
     scratch: Scratch,
     batch_rows: usize,
     open: Option<SpillWriter>,
-    /// Each with the number of merges that made it.
-    closed: Vec<(SpillReader, u32)>,
-    /// The last merge, and rows of it that belong to a later block.
-    merge: Option<(Merge, Option<RecordBatch>)>,
+    closed: SpilledRuns,
+    /// A merged run has batches like those that it was made of.
+    limits: Limits,
+    /// With the rows that it gave too early.
+    merge: Option<(Merging, Option<RecordBatch>)>,
 }
 
 impl Runs {
     fn write(&mut self, rows: &RecordBatch) -> Result<()> {
-        let writer = self.open.take().map_or_else(|| self.scratch.create(self.schema.arrow()), Ok)?;
-        self.open.insert(writer).write(rows)
+        self.scratch.append(&mut self.open, rows)
     }
 
     fn end_run(&mut self) -> Result<()> {
-        self.closed.extend(self.open.take().map(SpillWriter::finish).transpose()?.map(|run| (run, 0)));
-        while let Some(first) = self.closed.len().checked_sub(FAN_IN)
-            && self.closed[first..].iter().all(|run| run.1 == self.closed[first].1)
-        {
-            self.merge_last(first)?;
-        }
-        Ok(())
-    }
-
-    fn merge_from(&mut self, first: usize) -> Result<Merge> {
-        let runs: Vec<_> = self.closed.drain(first..).map(|(run, _)| run).collect();
-        let merger = Merger::new(&self.schema, &[SortKey::ascending(NUMBER)], runs.len())?;
-        let average_rows = |run: &SpillReader| run.extent().rows.div_ceil(run.extent().batches.max(1));
-        Ok(Merge { merger, run_rows: runs.iter().map(average_rows).max().unwrap_or(1), runs })
-    }
-
-    fn merge_last(&mut self, first: usize) -> Result<()> {
-        let (merges, mut merge) = (self.closed[first].1 + 1, self.merge_from(first)?);
-        let mut writer = self.scratch.create(self.schema.arrow())?;
-        while let Some(rows) = merge.next(merge.run_rows)? {
-            writer.write(&rows)?;
-        }
-        self.closed.push((writer.finish()?, merges));
-        Ok(())
+        let Some(run) = self.open.take().map(SpillWriter::finish).transpose()? else { return Ok(()) };
+        self.limits.batch_rows = self.limits.batch_rows.max(run.extent().rows.div_ceil(run.extent().batches));
+        self.closed.add(run, self.limits)
     }
 
     fn next_before(&mut self, end: u64) -> Result<Option<RecordBatch>> {
-        while self.closed.len() > FAN_IN {
-            self.merge_last(self.closed.len() - FAN_IN)?;
-        }
-        let merge = self.merge.take().map_or_else(|| self.merge_from(0).map(|merge| (merge, None)), Ok)?;
+        let start = || self.closed.take(Vec::new(), self.limits).map(|merge| (merge, None));
+        let merge = self.merge.take().map_or_else(start, Ok)?;
         let (merge, rest) = self.merge.insert(merge);
         let next = rest.take().map_or_else(|| merge.next(self.batch_rows), |rest| Ok(Some(rest)))?;
         let Some(rows) = next else { return Ok(None) };
         let numbers = rows.column(rows.num_columns() - 1).as_primitive::<UInt64Type>().values();
         let count = numbers.partition_point(|&number| number < end);
-        *rest = (count < numbers.len()).then(|| rows.slice(count, numbers.len() - count));
-        Ok((count > 0).then(|| rows.slice(0, count)))
-    }
-}
-
-struct Merge {
-    merger: Merger,
-    runs: Vec<SpillReader>,
-    /// The size of the runs' own batches.
-    run_rows: usize,
-}
-
-impl Merge {
-    fn next(&mut self, max_rows: usize) -> Result<Option<RecordBatch>> {
-        self.merger.pull(max_rows, |run| self.runs[run].read())
+        *rest = Some(rows);
+        Ok(batch::take_front(rest, count).filter(|_| count > 0))
     }
 }

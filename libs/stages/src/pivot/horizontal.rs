@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef, Int32Array, RecordBatch, UInt32Array, new_nul
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tutti_record::keys::{canonical, common_type};
+use tutti_record::keys::{common_type, widened};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text, Type, batch};
 
 use crate::{
@@ -79,11 +79,9 @@ impl List {
     /// `height` values for each row in turn.
     pub fn stacked(&self, rows: &RecordBatch, input: &Schema, height: usize) -> Result<ArrayRef> {
         let ty = &self.column.ty;
-        let widened = |values: ArrayRef| match *values.data_type() == ty.arrow() {
-            true => Ok(values),
-            false => canonical(&values, ty),
-        };
-        let sources = batch::columns(rows, &input.indexes_of(&self.sources)?).into_iter().map(widened);
+
+        let sources =
+            batch::columns(rows, &input.indexes_of(&self.sources)?).into_iter().map(|values| widened(&values, ty));
         let mut sources = sources.collect::<Result<Vec<_>>>()?;
         sources.resize_with(height, || new_null_array(&ty.arrow(), rows.num_rows()));
         let sources: Vec<&dyn Array> = sources.iter().map(AsRef::as_ref).collect();
@@ -169,11 +167,11 @@ impl Operator for Unpivoter {
     }
 
     fn work(&mut self, out: &mut Out) -> Result<()> {
-        let Some(rows) = self.rest.take() else { return Ok(()) };
-        let count =
-            (self.sizes.rows_of(batch::size(&rows) / rows.num_rows()) / self.plan.height).clamp(1, rows.num_rows());
-        out.rows(0, self.plan.apply(&rows.slice(0, count), &self.input, &self.output)?);
-        self.rest = (count < rows.num_rows()).then(|| rows.slice(count, rows.num_rows() - count));
+        let Some(rest) = &self.rest else { return Ok(()) };
+        let most = (self.sizes.rows_of(batch::size(rest) / rest.num_rows()) / self.plan.height).max(1);
+        if let Some(rows) = batch::take_front(&mut self.rest, most) {
+            out.rows(0, self.plan.apply(&rows, &self.input, &self.output)?);
+        }
         Ok(())
     }
 }

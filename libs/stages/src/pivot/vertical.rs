@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text, Type, batch};
 
 use crate::aggregator::{Call, Function, Settings, aggregate};
-use crate::copy::{Chosen, CopyColumns};
+use crate::copy::CopyColumns;
+use crate::selection::Chosen;
 use crate::sort::runs::RowCounter;
 use crate::{
     Composer, Context, Formula, Input, MAIN, Names, Need, Operator, Out, Shape, Stage, Step, Stream, only, wanted_and,

@@ -8,6 +8,7 @@ use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::NullBuffer;
 use serde::{Deserialize, Serialize};
+use tutti_record::gather::offsets_and_bytes;
 use tutti_record::text::{Cells, format_column, format_value};
 use tutti_record::{Column, Error, Result, Schema, Text, Type};
 
@@ -122,10 +123,7 @@ pub struct Speller {
 impl Speller {
     fn borrow(&mut self, array: ArrayRef, nulls: Option<NullBuffer>) -> Texts<'_> {
         let array = self.array.insert(array);
-        let (offsets, bytes) = match array.as_string_opt::<i32>() {
-            Some(strings) => (strings.value_offsets(), strings.value_data()),
-            None => (array.as_binary::<i32>().value_offsets(), array.as_binary::<i32>().value_data()),
-        };
+        let (offsets, bytes) = offsets_and_bytes(array);
         Texts { offsets, bytes, nulls }
     }
 

@@ -10,8 +10,9 @@ use serde::Deserialize;
 use tutti_record::keys::SortKey;
 use tutti_record::{Column, Error, Result, Schema};
 
-use crate::copy::{CopyColumns, choose};
+use crate::copy::CopyColumns;
 use crate::matching::fold_keys;
+use crate::selection::choose;
 use crate::sort::runs::{Keep, KeepOnePerRun};
 use crate::sort::{POSITION, Ties};
 use crate::{Composer, Input, MAIN, Names, Need, Shape, Stage, Stream, UseOfOrder, only};

@@ -1,14 +1,13 @@
 //! Combine Records.
 
 use arrow_array::RecordBatch;
-use arrow_row::OwnedRow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::batch::{self, Projection};
-use tutti_record::keys::{KeyEncoder, SortKey};
 use tutti_record::{Column, ColumnSet, ColumnType, Error, Length, Result, Schema, Text, Type};
 
 use super::{subrecords, vector_of, vectors};
+use crate::sort::runs::Neighbours;
 use crate::{Composer, Context, Input, MAIN, Names, Need, Operator, Out, Shape, Stage, Step, Stream, only};
 
 /// A group becomes one row, so it cannot be spilled.
@@ -49,8 +48,7 @@ impl Stage for CombineRecords {
         let element = ColumnType { ty: Type::Subrecord(fields.to_vec()), nullable: false };
         let vector = Column::new(&self.name, vector_of(element, Length::Unbounded));
         let output = Shape { schema: outer.with([vector.clone()]), bytes: input.bytes, ..Shape::default() };
-        let step =
-            Combine { keys: keys.iter().map(|key| SortKey::ascending(&key.name)).collect(), outer, fields, vector };
+        let step = Combine { keys: keys.clone(), outer, fields, vector };
         let input = composer.arrange(input, Need::InOrder { partition_by: keys, order_by })?;
         composer.depends_on_nodes("it combines the neighbouring rows of each partition");
         composer.finish(step, vec![input], vec![(MAIN, output)]);
@@ -60,7 +58,7 @@ impl Stage for CombineRecords {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Combine {
-    keys: Vec<SortKey>,
+    keys: Vec<Column>,
     outer: Schema,
     fields: Schema,
     vector: Column,
@@ -79,26 +77,24 @@ impl Step for Combine {
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
         let input = &context.inputs[0];
         Ok(Box::new(Combiner {
-            encoder: KeyEncoder::new(input, &self.keys)?,
+            neighbours: Neighbours::grouped_by(input, &self.keys)?,
             outer: Projection::new(input, &self.outer)?,
             fields: Projection::new(input, &self.fields)?,
             plan: self.clone(),
             open: Vec::new(),
             open_bytes: 0,
-            last_key: None,
         }))
     }
 }
 
 struct Combiner {
     plan: Combine,
-    encoder: KeyEncoder,
+    neighbours: Neighbours,
     outer: Projection,
     fields: Projection,
     /// The rows of the last group so far.
     open: Vec<RecordBatch>,
     open_bytes: usize,
-    last_key: Option<OwnedRow>,
 }
 
 impl Combiner {
@@ -120,13 +116,10 @@ impl Combiner {
 
 impl Operator for Combiner {
     fn push(&mut self, _: usize, mut rows: RecordBatch, out: &mut Out) -> Result<()> {
-        let keys = self.encoder.encode(&rows)?;
-        let is_start = |&row: &usize| match row {
-            0 => self.last_key.as_ref().is_some_and(|last| last.row() != keys.row(0)),
-            _ => keys.row(row - 1) != keys.row(row),
-        };
-        let starts: Vec<usize> = (0..rows.num_rows()).filter(is_start).collect();
-        self.last_key = Some(keys.row(rows.num_rows() - 1).owned());
+        let is_start = self.neighbours.starts(&rows)?;
+        // The very first row ends no group.
+        let starts: Vec<usize> =
+            (usize::from(self.open.is_empty())..rows.num_rows()).filter(|&row| is_start[row]).collect();
         if let Some((&last, earlier)) = starts.split_last() {
             let held: usize = self.open.iter().map(RecordBatch::num_rows).sum();
             let starts: Vec<_> = [0].into_iter().chain(earlier.iter().map(|start| (held + start) as u32)).collect();

@@ -17,7 +17,7 @@ pub use promote::PromoteSubrecord;
 pub use subrecords::{MakeSubrecord, SplitSubrecord};
 pub use vectors::{MakeVector, SplitVector};
 
-use crate::column_text::{Widening, reshaped};
+use crate::reshaping::{Widening, reshaped};
 use crate::{Composer, Context, MAIN, Operator, Out, Shape, Step, Stream, wanted_and};
 
 fn vector_of(element: ColumnType, length: Length) -> Type {

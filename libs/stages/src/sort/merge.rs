@@ -41,7 +41,7 @@ impl Merger {
     }
 
     /// A stream that must be fed before anything more can be merged.
-    pub fn hungry(&self) -> Option<usize> {
+    fn hungry(&self) -> Option<usize> {
         self.heads.iter().position(|head| matches!(head, Head::Empty))
     }
 

@@ -6,6 +6,7 @@ mod ranges;
 pub(crate) mod runs;
 mod sampling;
 mod sorter;
+pub(crate) mod spilled;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,8 @@ pub use ranges::{SortIntoRanges, TakeRanges};
 use runs::{CheckOrder, Keep, KeepOnePerRun, Mark, MarkRuns, RUN};
 pub use sampling::Sampler;
 
-use crate::copy::{CopyColumns, choose};
+use crate::copy::CopyColumns;
+use crate::selection::choose;
 use crate::{
     Composer, Context, Input, MAIN, Names, Need, Operator, Shape, Stage, Step, Stream, UseOfOrder, only, wanted_and,
 };

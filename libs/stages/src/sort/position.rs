@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, UInt64Array};
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use serde::{Deserialize, Serialize};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
 
@@ -53,9 +53,8 @@ impl Operator for Numberer {
         if self.row >> ROW_BITS > 0 || self.block >> (u64::BITS - ROW_BITS) > 0 {
             return Err(Error::failed("the stream is too long for its order to be kept across a repartition"));
         }
-        let mut columns = rows.columns().to_vec();
-        columns.push(Arc::new(UInt64Array::from_iter_values((0..count as u64).map(|row| first + row))));
-        out.rows(0, batch::new(&self.schema, columns, count)?);
+        let positions: ArrayRef = Arc::new(UInt64Array::from_iter_values((0..count as u64).map(|row| first + row)));
+        out.rows(0, batch::extended(&self.schema, &rows, [positions])?);
         Ok(())
     }
 

@@ -4,12 +4,12 @@
 
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
-use tutti_record::{ColumnSet, Result};
+use tutti_record::{ColumnSet, Result, batch};
 
 use super::merge::first_not;
 use super::sorter::Sorter;
 use super::{Sampler, SortRows};
-use crate::{Context, Operator, Out, Step, Want, wanted_and};
+use crate::{Context, Operator, Out, PassOn, Step, Want, wanted_and};
 
 #[derive(Serialize, Deserialize)]
 pub struct SortIntoRanges {
@@ -101,9 +101,10 @@ impl Operator for RangeSorter {
             return Ok(());
         };
         let count = self.boundaries.last().map_or(Ok(rows.num_rows()), |boundary| self.rows_before(boundary, &rows))?;
-        out.rows(0, rows.slice(0, count));
-        if count < rows.num_rows() {
-            self.rest = Some(rows.slice(count, rows.num_rows() - count));
+        let (before, rest) = batch::split(rows, count);
+        out.rows(0, before);
+        if rest.is_some() {
+            self.rest = rest;
             self.boundaries.pop();
             out.end_block();
         }
@@ -126,13 +127,6 @@ impl Step for TakeRanges {
     }
 
     fn start(&self, _: &Context) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(Self))
-    }
-}
-
-impl Operator for TakeRanges {
-    fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
-        out.rows(0, batch);
-        Ok(())
+        Ok(Box::new(PassOn))
     }
 }

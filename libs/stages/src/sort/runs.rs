@@ -9,7 +9,7 @@ use arrow_select::filter::filter_record_batch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_record::keys::{KeyEncoder, SortKey};
-use tutti_record::text::{excerpt, format_value};
+use tutti_record::text::excerpt_of;
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
 
 use super::Ties;
@@ -27,6 +27,10 @@ pub struct Neighbours {
 impl Neighbours {
     pub fn new(schema: &Schema, keys: &[SortKey]) -> Result<Self> {
         Ok(Self { encoder: KeyEncoder::new(schema, keys)?, last: None })
+    }
+
+    pub fn grouped_by(schema: &Schema, keys: &[Column]) -> Result<Self> {
+        Self::new(schema, &keys.iter().map(|key| SortKey::ascending(&key.name)).collect::<Vec<_>>())
     }
 
     /// How each row compares with the one before. The very first is greater.
@@ -54,8 +58,7 @@ pub struct RowCounter {
 
 impl RowCounter {
     pub fn new(schema: &Schema, keys: &[Column]) -> Result<Self> {
-        let keys: Vec<SortKey> = keys.iter().map(|key| SortKey::ascending(&key.name)).collect();
-        Ok(Self { neighbours: (!keys.is_empty()).then(|| Neighbours::new(schema, &keys)).transpose()?, next: 0 })
+        Ok(Self { neighbours: (!keys.is_empty()).then(|| Neighbours::grouped_by(schema, keys)).transpose()?, next: 0 })
     }
 
     pub fn number(&mut self, batch: &RecordBatch) -> Result<Vec<u64>> {
@@ -226,7 +229,7 @@ impl Operator for RunMarker {
                 self.runs
             }))),
         };
-        out.rows(0, batch::new(&self.output, [rows.columns(), &[marks]].concat(), rows.num_rows())?);
+        out.rows(0, batch::extended(&self.output, &rows, [marks])?);
         Ok(())
     }
 }
@@ -265,8 +268,7 @@ impl Operator for OrderChecker {
         if let Some(row) = self.neighbours.compare(&batch)?.into_iter().position(Ordering::is_lt) {
             let shown = |key: &SortKey| {
                 let index = self.schema.index_of(&key.column)?;
-                let value = format_value(batch.column(index), &self.schema[index].ty, row)?;
-                Ok(value.map_or("null".into(), |value| excerpt(value.as_bytes())))
+                excerpt_of(batch.column(index), &self.schema[index].ty, row)
             };
             let (keys, number) = (Ties::Arrival.describe(&self.keys), self.passed + row + 1);
             let values = self.keys.iter().map(shown).collect::<Result<Vec<_>>>()?.join(", ");

@@ -4,14 +4,13 @@ use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
-use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use tutti_expr::transform::REJECT_REASON;
 use tutti_formats::delimited::{Dialect, Encoder, TextBuffer};
-use tutti_record::text::format_value;
-use tutti_record::{Column, IoContext, Result, Schema, Type, batch};
+use tutti_record::text::Flattener;
+use tutti_record::{IoContext, Result, Schema};
 
 use crate::{Context, Effect, Out, Topic};
 
@@ -22,7 +21,7 @@ pub struct DroppedRows {
     file: Option<File>,
     schema: Schema,
     /// The same, with nested values as text.
-    flat: Schema,
+    flattener: Flattener,
     count: usize,
     examples: Vec<String>,
 }
@@ -33,15 +32,8 @@ impl DroppedRows {
         let plain: String = stage.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
         let hash = stage.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
         let name = if plain == stage { plain } else { format!("{plain}-{hash:x}") };
-        let flatten = |column: &Column| Column {
-            ty: if column.ty.is_nested() { Type::STRING } else { column.ty.clone() },
-            ..column.clone()
-        };
-        let (path, flat) = (
-            context.run.saved_rows.join(format!("{name}.{}.csv", context.partition)),
-            schema.iter().map(flatten).collect(),
-        );
-        Self { path, file: None, schema, flat, count: 0, examples: Vec::new() }
+        let path = context.run.saved_rows.join(format!("{name}.{}.csv", context.partition));
+        Self { path, file: None, flattener: Flattener::new(&schema), schema, count: 0, examples: Vec::new() }
     }
 
     pub fn save(&mut self, rows: &RecordBatch, out: &mut Out) -> Result<()> {
@@ -51,14 +43,9 @@ impl DroppedRows {
         out.filtered(rows.num_rows());
         out.effects.push(Effect::Dropped { schema: self.schema.clone(), batch: rows.clone() });
 
-        let flatten = |(column, array): (&Column, &ArrayRef)| -> Result<ArrayRef> {
-            let texts =
-                || (0..array.len()).map(|row| format_value(array, &column.ty, row)).collect::<Result<StringArray>>();
-            Ok(if column.ty.is_nested() { Arc::new(texts()?) } else { array.clone() })
-        };
-        let columns = self.schema.iter().zip(rows.columns()).map(flatten).collect::<Result<_>>()?;
-        let (mut encoder, mut text) = (Encoder::new(Dialect::default(), self.flat.clone()), TextBuffer::default());
-        encoder.encode(&batch::new(&self.flat, columns, rows.num_rows())?, &mut text)?;
+        let (mut encoder, mut text) =
+            (Encoder::new(Dialect::default(), self.flattener.flat.clone()), TextBuffer::default());
+        encoder.encode(&self.flattener.apply(rows)?, &mut text)?;
         let header = if self.file.is_none() { encoder.header()? } else { Vec::new() };
         self.append(&[&header, text.bytes()].concat())
             .cannot(|| format!("save dropped rows in {}", self.path.display()))

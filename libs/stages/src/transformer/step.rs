@@ -11,15 +11,12 @@ use tutti_expr::transform::{
 };
 use tutti_expr::{Environment, Run};
 use tutti_record::spill::SpillQueue;
-use tutti_record::{ColumnSet, Error, Result, Schema, Text};
+use tutti_record::{ColumnSet, Error, Result, Schema, Text, batch};
 
 use super::dropped::DroppedRows;
 use crate::counters::CounterSupply;
 use crate::key_supply::{KeyPlan, KeySupply};
 use crate::{Composer, Context, Effect, Operator, Out, REJECTS, Severity, Shape, Step, Stream, Want};
-
-/// From a database sequence. Those that are left over are a gap.
-const KEYS_AT_ONCE: usize = 256;
 
 pub fn environment(composer: &dyn Composer) -> Environment {
     Environment {
@@ -160,7 +157,7 @@ impl Step for Transforming {
         })?;
         let keys = self.keys.as_ref().map(KeyPlan::open).transpose()?.map(|keys| Rc::new(RefCell::new(keys)));
         if let Some(keys) = keys.clone() {
-            program.give_keys(move || keys.borrow_mut().take(KEYS_AT_ONCE));
+            program.give_keys(move || keys.borrow_mut().take_unforeseen());
         }
         let counters = context.counters.clone().map(|source| Rc::new(RefCell::new(CounterSupply::new(source))));
         if let Some(counters) = counters.clone() {
@@ -261,11 +258,9 @@ impl Operator for Running {
         let next = if self.transform.is_busy() { None } else { self.waiting.pop_front() };
         let produced = match next {
             None => self.transform.resume()?,
-            Some(Waiting::Rows(mut batch)) => {
-                if self.row_by_row && batch.num_rows() > 1 {
-                    self.waiting.push_front(Waiting::Rows(batch.slice(1, batch.num_rows() - 1)));
-                    batch = batch.slice(0, 1);
-                }
+            Some(Waiting::Rows(batch)) => {
+                let (batch, rest) = batch::split(batch, if self.row_by_row { 1 } else { usize::MAX });
+                rest.into_iter().for_each(|rest| self.waiting.push_front(Waiting::Rows(rest)));
                 let next = self.next_rows(0).cloned();
                 self.transform.push(&batch, next.as_ref()).inspect_err(|error| out.blame(&batch, error.row))?
             }

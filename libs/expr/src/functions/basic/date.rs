@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use tutti_record::calendar::{FIRST_DAY, LAST_DAY, day_number, is_leap_year, year_month_day};
+use tutti_record::calendar::{FIRST_DAY, LAST_DAY, MONTHS, WEEKDAYS, day_number, is_leap_year, year_month_day};
 
 use super::cursor::Cursor;
 use crate::adapter::{Call, Date};
-use crate::functions::time::calendar::{MONTHS, WEEKDAYS, split, weekday, year_day};
+use crate::functions::time::calendar::{split, weekday, year_day};
 use crate::functions::time::clock::now;
 
 /// 1967-12-31.

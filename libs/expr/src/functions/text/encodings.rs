@@ -234,8 +234,7 @@ fn url_decode(out: &mut Vec<u8>, text: &str) -> Result<(), Fault> {
 }
 
 fn as_raw(arrays: &[ArrayRef]) -> Option<ArrayRef> {
-    let (offsets, bytes, nulls) = arrays[0].as_string_opt::<i32>()?.clone().into_parts();
-    Some(std::sync::Arc::new(BinaryArray::try_new(offsets, bytes, nulls).ok()?))
+    Some(std::sync::Arc::new(BinaryArray::from(arrays[0].as_string_opt::<i32>()?.clone())))
 }
 
 #[inline(always)]

@@ -1,39 +1,15 @@
 //! Calendar arithmetic on plain numbers, shared by the functions and the formats.
 
-use tutti_record::calendar::{MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND, day_number, year_month_day};
+use tutti_record::calendar::{MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND, day_number, month_start, year_month_day};
 
 use crate::adapter::{Date, Fault, Time, Timestamp};
 use crate::data::simd::floor_div;
-
-pub const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-pub const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 /// Monday is 0.
 #[inline(always)]
 pub fn weekday(date: Date) -> u32 {
     // A multiple of seven makes every day of the calendar positive; 1970-01-01 was a Thursday.
     date.0.wrapping_add(7 * 110_000 + 3) as u32 % 7
-}
-
-/// The day on which a month starts, given twelve times its year plus 0 to 11. Unlike `day_number`, it has no branch.
-#[inline(always)]
-pub fn month_start(months: u32) -> i32 {
-    // Counting from March puts the leap day last.
-    let (year, month) = ((months - 2) / 12, (months - 2) % 12);
-    (year * 1461 / 4 - year / 100 + year / 400 + (153 * month + 2) / 5) as i32 - 719_468
 }
 
 /// The first of January is 1.

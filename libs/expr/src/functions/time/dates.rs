@@ -1,9 +1,9 @@
 //! The parts of dates, and arithmetic on them.
 
-use tutti_record::calendar::{days_in_month, is_leap_year, year_month_day};
+use tutti_record::calendar::{WEEKDAYS, days_in_month, is_leap_year, month_start, year_month_day};
 use tutti_record::text::write;
 
-use super::calendar::{WEEKDAYS, date_of, iso_week, month_start, weekday, year_day};
+use super::calendar::{date_of, iso_week, weekday, year_day};
 use crate::adapter::{
     Call, Date, Fault, Function, Lanewise, Prepare, Prepared, lanewise, of_date, of_dates, scalar, writer,
 };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_record::Type;
-use tutti_record::calendar::{MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND, day_number};
+use tutti_record::calendar::{MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND, MONTHS, WEEKDAYS, day_number};
 use tutti_record::text::{read, write};
 
 use super::{Doubt, Spelling};
@@ -14,8 +14,6 @@ pub enum DateOrder {
     MonthFirst,
 }
 
-const MONTHS: &str = "january february march april may june july august september october november december";
-const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 /// As in `3rd of May 2026 at 9:00`, and the `T` before a time.
 const FILLERS: [&str; 7] = ["st", "nd", "rd", "th", "of", "at", "t"];
 
@@ -84,9 +82,9 @@ impl Spelling {
 }
 
 /// The place of a name, which may be cut to three letters or more, in a list.
-fn place_among(names: &str, word: &[u8]) -> Option<u32> {
+fn place_among(names: &[&str], word: &[u8]) -> Option<u32> {
     let is_meant = |name: &str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    names.split(' ').position(|name| word.len() >= 3 && is_meant(name)).map(|place| place as u32 + 1)
+    names.iter().position(|name| word.len() >= 3 && is_meant(name)).map(|place| place as u32 + 1)
 }
 
 /// Up to three numbers and names of months, and how many there are.
@@ -99,8 +97,8 @@ fn parts(text: &[u8]) -> Option<([Part; 3], usize)> {
             (_, true) if count > 0 && FILLERS.iter().any(|filler| word.eq_ignore_ascii_case(filler.as_bytes())) => {
                 continue;
             }
-            (_, true) if count == 0 && place_among(WEEKDAYS, word).is_some() => continue,
-            (_, true) => Part::Month(place_among(MONTHS, word)?),
+            (_, true) if count == 0 && place_among(&WEEKDAYS, word).is_some() => continue,
+            (_, true) => Part::Month(place_among(&MONTHS, word)?),
             _ if word.iter().all(|byte| b" -/.,".contains(byte)) => continue,
             _ => return None,
         };

@@ -2,7 +2,7 @@
 
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
-use tutti_record::text::{Unreadable, excerpt, format_value, parse_value};
+use tutti_record::text::{Unreadable, excerpt_of, parse_value};
 use tutti_record::{Error, Length, Result, Type};
 
 use super::dress::{Dresser, Fault, NULL, breaks_line};
@@ -123,7 +123,7 @@ impl Cells {
 }
 
 fn shown(array: &ArrayRef, ty: &Type, index: usize) -> String {
-    format_value(array, ty, index).ok().flatten().map_or("null".into(), |text| excerpt(text.as_bytes()))
+    excerpt_of(array, ty, index).unwrap_or_default()
 }
 
 fn fault_of(why: Unreadable) -> Fault {

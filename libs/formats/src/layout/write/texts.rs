@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use arrow_array::cast::AsArray;
 use arrow_buffer::NullBuffer;
+use tutti_record::gather::offsets_and_bytes;
 
 #[derive(Clone, Copy)]
 pub struct Texts<'a> {
@@ -15,12 +15,8 @@ pub struct Texts<'a> {
 impl<'a> Texts<'a> {
     /// Of a string or raw column.
     pub fn of(array: &'a ArrayRef) -> Self {
-        match array.as_string_opt::<i32>() {
-            Some(strings) => Self { offsets: strings.value_offsets(), bytes: strings.value_data() },
-            None => {
-                Self { offsets: array.as_binary::<i32>().value_offsets(), bytes: array.as_binary::<i32>().value_data() }
-            }
-        }
+        let (offsets, bytes) = offsets_and_bytes(array);
+        Self { offsets, bytes }
     }
 
     pub fn len(self) -> usize {

@@ -5,6 +5,7 @@ use arrow_array::types::*;
 use arrow_array::{ArrayRef, ArrowPrimitiveType};
 use serde::{Deserialize, Serialize};
 use tutti_record::Type;
+use tutti_record::gather::offsets_and_bytes;
 
 use super::dictionary::{number_strings, number_words};
 use super::leaves::Leaf;
@@ -132,7 +133,7 @@ pub fn encode(leaf: &Leaf, arrays: &[ArrayRef], words: &mut Vec<i64>, page: &mut
         Type::Date => gather::<Date32Type>(arrays, words, i64::from),
         Type::Time { .. } => gather::<Time64MicrosecondType>(arrays, words, i64::from),
         Type::Timestamp { .. } => gather::<TimestampMicrosecondType>(arrays, words, i64::from),
-        _ => return encode_strings(&Strings(arrays.iter().map(crate::cells::offsets_and_bytes).collect()), page),
+        _ => return encode_strings(&Strings(arrays.iter().map(|array| offsets_and_bytes(array)).collect()), page),
     }
     encode_words(leaf, words, page)
 }

@@ -18,8 +18,8 @@ use tutti_record::{ColumnSet, Result, Schema, Text};
 
 use super::relay::Relay;
 use super::{Named, OnError, ScriptOption, Style};
-use crate::copy::{Chosen, Selection};
 use crate::matching::IfRepeated;
+use crate::selection::{Chosen, Selection};
 use crate::{
     Access, Composer, Context, Input, Names, Operator, Outlook, Provenance, Resource, Stage, Step, Stream, Use,
     wanted_and,

@@ -8,9 +8,9 @@ use tutti_record::{Column, Error, Result, Schema, Text};
 
 use super::repeats::Repeats;
 use super::{CommitWhen, Rejects, UnmatchedColumns, Write, WriteDatabase};
-use crate::copy::{Chosen, choose};
 use crate::database::{Database, OnError, refuse_emptying_a_source};
 use crate::matching::IfRepeated;
+use crate::selection::{Chosen, choose};
 use crate::{Composer, Need, REJECTS, Stream};
 
 impl WriteDatabase {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use encoding_rs::Encoding;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -165,9 +164,7 @@ fn check_format(text: &str, ty: &Type) -> Result<(), String> {
 }
 
 fn encoding_name(label: &Text) -> Result<String> {
-    let spellings = [label.text.clone(), label.replace(['-', '_'], ""), label.replace('_', "-")];
-    let encoding = spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-    encoding.map(|encoding| encoding.name().to_owned()).ok_or_else(|| {
+    tutti_formats::encoding_named(label).map(|encoding| encoding.name().to_owned()).ok_or_else(|| {
         label.error(format!("unknown encoding `{label}`")).help(
             "use a name from the WHATWG Encoding Standard, such as `windows-1252`, `iso-8859-2`, `utf-16le` or `shift_jis`",
         )

@@ -26,6 +26,9 @@ pub struct Fate {
 }
 
 impl Fate {
+    /// Unless the rejects are read.
+    pub const FAILS: Self = Self { stage: String::new(), drops: false };
+
     pub fn new(if_bad: Option<IfBad>, composer: &dyn Composer) -> Self {
         let drops = if_bad.map_or(composer.rules().table().drops_failed_rows, |choice| choice == IfBad::Drop);
         Self { stage: composer.stage_name().to_owned(), drops }
@@ -82,7 +85,7 @@ impl BadRows {
         };
         let taken = batch::take(&self.kept.apply(rows)?, &bad.iter().map(|bad| bad.row as u32).collect())?;
         let reasons = secrets::reasons(bad.iter().map(reason));
-        let rejects = batch::new(&self.schema, [taken.columns(), &[reasons]].concat(), bad.len())?;
+        let rejects = batch::extended(&self.schema, &taken, [reasons])?;
         match (self.port, &mut self.dropped) {
             (Some(port), _) => out.rows(port, rejects),
             (_, Some(dropped)) => dropped.save(&rejects, out)?,

@@ -2,12 +2,13 @@
 
 use std::io::{self, Read};
 
+use tutti_formats::cells::{MAX_RECORD_BYTES, too_long};
 use tutti_record::{Error, Result};
 
 use super::Source;
 use crate::feed::take_ready;
 use crate::file_format::{BadRecords, Decoded, Opened, RecordFormat, Wanted};
-use crate::read_file::{MAX_RECORD_BYTES, set_aside};
+use crate::read_file::set_aside;
 use crate::{Context, Out};
 
 pub struct RecordFeed {
@@ -99,8 +100,7 @@ impl RecordFeed {
         if self.text.len() - self.used <= MAX_RECORD_BYTES {
             return Ok(());
         }
-        let (unit, limit) = (self.source.unit(), MAX_RECORD_BYTES >> 20);
-        Err(Error::failed(format!("{name}, {unit} {}: the record is longer than the limit of {limit} MiB", self.line)))
+        Err(Error::failed(format!("{name}, {} {}: {}", self.source.unit(), self.line, too_long("the record"))))
     }
 
     pub fn finish(&mut self, out: &mut Out) -> Result<()> {

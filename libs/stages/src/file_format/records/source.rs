@@ -175,7 +175,7 @@ impl Reading {
             if self.source.number_column.as_ref().is_some_and(|name| columns.get(name).is_some()) {
                 let numbers =
                     UInt64Array::from_iter_values(numbers.iter().map(|&number| before + u64::from(number) - skipped));
-                rows = batch::new(columns, [rows.columns(), &[Arc::new(numbers)]].concat(), rows.num_rows())?;
+                rows = batch::extended(columns, &rows, [Arc::new(numbers) as ArrayRef])?;
             }
             out.batches.push((port, rows));
         }

@@ -3,13 +3,13 @@
 use std::io::{BufReader, Read};
 
 use tutti_connectors::Content;
+use tutti_formats::cells::{MAX_RECORD_BYTES, too_long};
 use tutti_formats::layout::Segments;
 use tutti_record::{Error, IoContext, Result};
 
 use super::source::{Reading, Source};
 use crate::Context;
 use crate::file_format::{BadRecords, Decoded, PartFormat, Parts, Wanted};
-use crate::read_file::MAX_RECORD_BYTES;
 
 #[typetag::serde(name = "SpannedRecords")]
 impl PartFormat for Source {
@@ -49,10 +49,7 @@ impl Spanned {
         };
         let length = Segments::block_length(word)?;
         if length + self.segments.open_bytes().unwrap_or(0) > MAX_RECORD_BYTES {
-            return Err(Error::failed(format!(
-                "the record is longer than the limit of {} MiB",
-                MAX_RECORD_BYTES >> 20
-            )));
+            return Err(Error::failed(too_long("the record")));
         }
         if fill(&mut self.block, length)? { self.segments.push_block(&self.block).map(|()| true) } else { Err(cut()) }
     }

@@ -6,16 +6,17 @@ use arrow_array::{Array, RecordBatch, UInt32Array};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tutti_formats::cells::offsets_and_bytes;
 use tutti_formats::layout::Unwritable;
 use tutti_formats::xml::{Layout, Reader};
 use tutti_record::batch::{self, Coalescer, Projection};
+use tutti_record::gather::offsets_and_bytes;
 use tutti_record::{ColumnSet, IoContext, Result, Schema, Text, Type};
 
 use super::read::{declare, layout_of, text_of};
-use crate::column_text::{rejects_of, reshaped};
+use crate::column_text::rejects_of;
 use crate::file_format::paths::LocatedColumns;
 use crate::file_format::records::{BadRows, Fate, IfBad};
+use crate::reshaping::reshaped;
 use crate::{Composer, Context, Input, MAIN, Need, Operator, Out, REJECTS, Resource, Sizes, Stage, Step, Stream, Use};
 use crate::{Want, only, wanted_and};
 
@@ -226,11 +227,10 @@ impl Operator for DocumentReader {
         let row = rest.slice(0, 1);
         if let Some(rows) = self.step(&row, out)? {
             let repeated = batch::take(&self.repeated.apply(&row)?, &UInt32Array::from_value(0, rows.num_rows()))?;
-            let rows = batch::new(&self.output, [repeated.columns(), rows.columns()].concat(), rows.num_rows())?;
+            let rows = batch::extended(&self.output, &repeated, rows.columns().to_vec())?;
             self.made.push(rows)?.into_iter().for_each(|full| out.rows(0, full));
         }
-        let done = usize::from(self.long.is_none());
-        self.rest = (rest.num_rows() > done).then(|| rest.slice(done, rest.num_rows() - done));
+        self.rest = if self.long.is_some() { Some(rest) } else { batch::split(rest, 1).1 };
         if self.rest.is_none() {
             self.made.flush()?.into_iter().for_each(|last| out.rows(0, last));
         }

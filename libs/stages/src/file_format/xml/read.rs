@@ -106,7 +106,7 @@ pub fn declare(
 }
 
 fn encoding_named(label: &[u8]) -> Result<&'static Encoding> {
-    Encoding::for_label_no_replacement(label).ok_or_else(|| {
+    tutti_formats::encoding_named(&String::from_utf8_lossy(label)).ok_or_else(|| {
         Error::failed(format!("the encoding `{}` is not known", label.escape_ascii()))
             .help("set `encoding` to one such as `windows-1252`")
     })

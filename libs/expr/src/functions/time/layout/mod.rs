@@ -3,7 +3,7 @@
 mod read;
 mod write;
 
-use super::calendar::{MONTHS, WEEKDAYS};
+use tutti_record::calendar::{MONTHS, WEEKDAYS};
 
 /// The tags, as the function reference shows them.
 pub const TAGS: &str = "\
