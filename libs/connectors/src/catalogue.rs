@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{ErrorKind, IsTerminal, Seek};
 use std::path::Path;
 
-use tutti_record::{Error, IoContext, Result, suggest};
+use tutti_record::{Error, IoContext, Reason, Result, suggest};
 
 use crate::{KeyState, Source, Stamp, StoredSet, Target, WriteMode, object, path};
 
@@ -58,7 +58,8 @@ impl Catalogue for LocalCatalogue {
         };
         let sources = crate::pattern::expand(pattern)?.into_iter().map(named).collect::<Result<Vec<_>>>()?;
         if sources.is_empty() {
-            return Err(Error::failed(format!("no file matches {pattern}")).help(relative_paths()));
+            let error = Error::failed(format!("no file matches {pattern}")).because(Reason::NoFile);
+            return Err(error.help(relative_paths()));
         }
         Ok(sources)
     }
@@ -128,7 +129,7 @@ pub(crate) fn missing(name: &str) -> Error {
     let neighbours = neighbours.map(|entry| entry.file_name().to_string_lossy().into_owned());
     let near = suggest(&path.file_name().unwrap_or_default().to_string_lossy(), neighbours);
     let help = near.filter(|help| help.ends_with('?')).unwrap_or_else(relative_paths);
-    Error::failed(format!("{name} does not exist")).help(help)
+    Error::failed(format!("{name} does not exist")).because(Reason::NoFile).help(help)
 }
 
 fn relative_paths() -> String {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tutti_formats::Ranges;
-use tutti_record::{Error, ErrorKind, IoContext, Result};
+use tutti_record::{Error, IoContext, Reason, Result};
 
 use crate::content::FileRanges;
 use crate::object::{self, ObjectRanges};
@@ -75,8 +75,7 @@ impl Source {
 
     /// Whether a catalogue's error says only that there is no such file, rather than that it could not look.
     pub fn is_missing(error: &Error) -> bool {
-        let cause = error.message.split("; nor can it be read on ").next().unwrap_or_default();
-        error.kind == ErrorKind::Failed && (cause.ends_with(" does not exist") || cause.starts_with("no file matches "))
+        error.reason == Some(Reason::NoFile)
     }
 
     /// For a source that is not a pipe.

@@ -33,10 +33,14 @@ pub enum Reason {
     NoJob,
     NoRun,
     NoCredentials,
+    /// The place could be searched, and has no such file.
+    NoFile,
     /// A value was given for this name, which is none of the job's parameters.
     NoParameter(String),
     /// This parameter has no value, or one that it cannot have.
     BadValue(String),
+    /// The definition of this column is at fault.
+    BadColumn(String),
     Running,
     NeedsReset,
     /// Some of the run's targets may have changed, and others not.

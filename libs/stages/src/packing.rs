@@ -253,13 +253,6 @@ struct Unpacker {
     batch_rows: usize,
 }
 
-fn take_front(rest: &mut Option<RecordBatch>, most: usize) -> Option<RecordBatch> {
-    let rows = rest.take()?;
-    let taken = most.min(rows.num_rows());
-    *rest = (taken < rows.num_rows()).then(|| rows.slice(taken, rows.num_rows() - taken));
-    Some(rows.slice(0, taken))
-}
-
 impl Operator for Unpacker {
     fn wants(&self) -> Want {
         if self.blocks.is_some() || self.rows.is_some() { Want::Work } else { Want::Any }
@@ -271,9 +264,9 @@ impl Operator for Unpacker {
     }
 
     fn work(&mut self, out: &mut Out) -> Result<()> {
-        if let Some(rows) = take_front(&mut self.rows, self.batch_rows) {
+        if let Some(rows) = batch::take_front(&mut self.rows, self.batch_rows) {
             out.rows(0, rows);
-        } else if let Some(block) = take_front(&mut self.blocks, 1) {
+        } else if let Some(block) = batch::take_front(&mut self.blocks, 1) {
             self.rows = Some(self.plan.rows_of(block.column(0).as_binary::<i32>().value(0))?);
         }
         Ok(())

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use tutti_record::{Error, Result};
+use tutti_record::{Error, Reason, Result};
 
 use super::finder::Poll;
 use super::identity::Identity;
@@ -86,7 +86,7 @@ impl Finder<'_> {
             absence.message += &format!("; nor can it be read on {}", listed(others));
         }
         // The host would name its section leader's directory, which means nothing to the job.
-        if absence.help.as_ref().is_some_and(|help| help.contains("current directory")) && !self.starts_here() {
+        if absence.reason == Some(Reason::NoFile) && !self.starts_here() {
             absence = absence.help("a path means a file on the hosts of the stage's nodes, not on the client");
         }
         absence

@@ -4,7 +4,7 @@ use futures::TryStreamExt;
 use glob::{MatchOptions, Pattern};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
-use tutti_record::{Error, Result};
+use tutti_record::{Error, Reason, Result};
 
 use super::Object;
 use crate::pattern::is_pattern;
@@ -24,7 +24,8 @@ pub(crate) fn sources(name: &str) -> Result<Vec<Source>> {
     if found.is_empty() {
         let message =
             if is_pattern(&named.key) { format!("no file matches {name}") } else { format!("{name} does not exist") };
-        return Err(Error::failed(message).help("check the bucket and the key; upper and lower case differ"));
+        let error = Error::failed(message).because(Reason::NoFile);
+        return Err(error.help("check the bucket and the key; upper and lower case differ"));
     }
     found.sort_by(|one, other| one.location.parts().cmp(other.location.parts()));
     let source = |meta: ObjectMeta| {

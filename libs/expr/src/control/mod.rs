@@ -6,7 +6,7 @@
 
 mod loose;
 
-use tutti_record::{Error, Result, Text, Type};
+use tutti_record::{Error, Result, Text, Type, counted};
 
 use crate::check::{Checker, Names, Purpose, check_extent};
 use crate::eval::Cursor;
@@ -200,6 +200,5 @@ fn check_count(name: &str, count: usize, parts: &[Syntax]) -> Result<()> {
     if parts.len() == count {
         return Ok(());
     }
-    let plural = if count == 1 { "" } else { "s" };
-    Err(Error::invalid(format!("`{name}` takes {count} argument{plural}, not {}", parts.len())))
+    Err(Error::invalid(format!("`{name}` takes {}, not {}", counted(count, "argument"), parts.len())))
 }

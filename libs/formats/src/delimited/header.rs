@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use tutti_record::text::excerpt;
-use tutti_record::{Error, Result, Schema, suggest};
+use tutti_record::{Error, Result, Schema, suggest_near};
 
 use super::split::{Cell, Quoting};
 use super::{Dialect, LineEnd, Splitter, survey};
@@ -203,7 +203,7 @@ impl Header {
 
     fn missing(&self, name: &str, columns: &Schema, dialect: &Dialect) -> Error {
         let unclaimed = self.names.iter().filter(|name| columns.get(name).is_none());
-        let near = suggest(name, unclaimed).filter(|help| help.ends_with('?'));
+        let near = suggest_near(name, unclaimed);
         let help = self.delimiter_advice(dialect).or((!self.readable).then(|| SET_ENCODING.into())).or(near);
         let names = excerpt(self.names.join(&char::from(dialect.delimiter).to_string()).as_bytes());
         Error::failed(format!("the header has no column `{name}`; line {} is {names}", self.line)).help(help.unwrap_or_else(|| {

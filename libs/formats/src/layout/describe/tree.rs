@@ -1,6 +1,6 @@
 //! From a list of fields, which may have fields of their own, a type of record.
 
-use tutti_record::{Column, ColumnType, Error, Length, Result, Type};
+use tutti_record::{Column, ColumnType, Error, Length, Reason, Result, Type};
 
 use super::Description;
 use super::scope::{MAX_BYTES, Scope};
@@ -55,7 +55,9 @@ impl Tree<'_> {
         for (index, field) in fields.iter().enumerate() {
             let (scope, is_last) = (outer.within(&field.properties), are_last && index + 1 == fields.len());
             let member = self.member(field, &scope, is_last, nodes);
-            let (ty, shape) = member.map_err(|error| error.context(format!("column `{}`", field.name)))?;
+            let (ty, shape) = member.map_err(|error| {
+                error.context(format!("column `{}`", field.name)).because(Reason::BadColumn(field.name.clone()))
+            })?;
             let (own, is_reading) = (scope.own(), self.description.settings.is_reading);
             if !(own.has("drop") && is_reading || own.has("link") && !own.has("link_keep")) {
                 members.push((ty.named(&field.name), shape));

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{Array, BooleanArray, Int64Array, RecordBatch};
-use tutti_record::{Error, Result, Schema, Type, suggest};
+use tutti_record::{Error, Result, Schema, Type, suggest_near};
 
 use super::field::Measure;
 use super::{Count, Framing, Layout, Node, Notes};
@@ -106,7 +106,7 @@ impl Encoder {
                     None if field.is_generated => Origin::Generated,
                     None if field.views.iter().any(has_rival) => Origin::Nowhere,
                     None => {
-                        let near = suggest(&field.name, input.names()).filter(|help| help.ends_with('?'));
+                        let near = suggest_near(&field.name, input.names());
                         let help = format!(
                             "add it, or declare `{}: \"{{generate, default=...}}\"` under `columns`",
                             field.name

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tutti_formats::json::{Document, Path, Sample};
-use tutti_record::{Error, Result, Schema, Text, suggest};
+use tutti_record::{Error, Result, Schema, Text, suggest_near};
 
 use super::records::{Json, is_document, utf16};
 use crate::file_format::paths::{LocatedColumns, located};
@@ -104,7 +104,7 @@ fn misspelled(paths: &[(String, Path)], found: &Schema) -> Option<String> {
     let found: Vec<&str> = found.names().collect();
     let unread: Vec<&str> = found.iter().copied().filter(|name| !is_among(name, &wanted)).collect();
     wanted.iter().filter(|name| !is_among(name, &found)).find_map(|name| {
-        let near = suggest(name, &unread).filter(|advice| advice.ends_with('?'))?;
+        let near = suggest_near(name, &unread)?;
         let advice = if name.contains('.') { format!("for a nested value, write `path: {name}`") } else { near };
         Some(format!("starts with records that have no key `{name}`; {advice}"))
     })

@@ -7,7 +7,7 @@ use tutti_formats::layout::{
     Arrays, Charset, Condition, Copybook, Description, Layout, Properties, SchemaField, Settings, Value, Variety,
     parse_schema,
 };
-use tutti_record::{Error, ErrorKind, Result, Schema, Text};
+use tutti_record::{Error, ErrorKind, Reason, Result, Schema, Text};
 
 use crate::transformer::environment;
 use crate::{Composer, Either, Names};
@@ -228,7 +228,7 @@ impl Spec<'_> {
                 let fields = fields(&declared, purpose.input, stage)?;
                 description.add_fields(name, &fields).map_err(|error| {
                     let named =
-                        declared.iter().find(|(name, _)| error.message.starts_with(&format!("column `{name}`")));
+                        declared.iter().find(|(name, _)| error.reason == Some(Reason::BadColumn(name.to_string())));
                     at(named.map_or(stage, |(_, declared)| declared))(error)
                 })
             }
