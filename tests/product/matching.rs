@@ -114,6 +114,31 @@ fn lookups_keep_their_order_and_their_choice_of_rows() {
 }
 
 #[test]
+fn ranges_that_overlap_give_the_matches_that_a_search_of_all_would() {
+    type Meets = fn(&Row, &Row) -> bool;
+    let ranges: [(&str, Meets); 3] = [
+        ("k >= k, n < n", |a, b| b.k.is_some() && a.k >= b.k && a.n < b.n),
+        ("k >= k", |a, b| b.k.is_some() && a.k >= b.k),
+        ("k < k", |a, b| a.k.is_some() && a.k < b.k),
+    ];
+    let choices = ranges.iter().flat_map(|range| ["first", "last"].map(|choice| (range, choice)));
+    let stages = Vec::from_iter(choices.clone().enumerate().map(|(number, ((ranges, _), choice))| {
+        let reference = format!("input: b, columns: {{m: n}}, ranges: [{ranges}], if_repeated: {choice}");
+        (format!("s{number}"), format!("type: lookup, input: a, references: {{{reference}, if_missing: continue}}"))
+    }));
+    let stages = Vec::from_iter(stages.iter().map(|(name, options)| (name.as_str(), options.as_str())));
+    check(&stages, [skewed; 2], |sandbox, a, b| {
+        for ((name, options), ((_, meets), choice)) in stages.iter().zip(choices.clone()) {
+            let chosen = |a: &Row| {
+                let mut matches = b.iter().filter(|b| meets(a, b)).map(|b| b.n);
+                a.and([if choice == "first" { matches.next() } else { matches.next_back() }])
+            };
+            assert!(records(sandbox, &format!("{name}.csv")) == Vec::from_iter(a.iter().map(chosen)), "{options}");
+        }
+    });
+}
+
+#[test]
 fn change_capture_pairs_repeated_keys_off_in_order() {
     let capture = "type: change_capture, before: a, after: b, keys: k, values: v, if_repeated: pair, \
                    keep: [copy, insert, delete, edit]";

@@ -1,8 +1,8 @@
 //! Matching by inequalities as well as by keys.
 //!
-//! Each key's rows are sorted by one lower limit, and each knows the highest upper limit so far. A search bisects by the
-//! first and walks back until the second says that nothing earlier can match, so ranges that do not overlap cost one
-//! bisection.
+//! Each key's rows are sorted by one bound, so that a bisection finds those that meet it. A search walks back through
+//! them, and from a row that fails an upper limit skips to the nearest with a higher one. So ranges that do not overlap
+//! cost one bisection, also beside a few that span them all.
 
 use std::cmp::Ordering;
 
@@ -14,6 +14,7 @@ use tutti_record::keys::canonical;
 use tutti_record::{Column, Result, Schema, Text};
 
 use super::keys::comparable;
+use super::{IfRepeated, Match};
 
 /// An inequality between a streamed column and a held one.
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,10 +53,12 @@ pub fn read(bounds: &[Bound], side: usize, rows: &RecordBatch, schema: &Schema) 
 
 pub struct RangeIndex {
     limits: Vec<ArrayRef>,
-    /// The bound that each key's rows are sorted by.
-    lower: Option<usize>,
-    /// A bound, and for each row the one with the highest such limit among it and those before it.
+    /// The bound that each key's rows are sorted by. Those that meet it come first.
+    sorted_by: usize,
+    /// An upper bound, and for each row how many of its key's rows there are up to the last before it with a higher limit.
     upper: Option<(usize, Vec<u32>)>,
+    /// If only the first or last match is wanted: for each row, that one among it and those before it.
+    chosen: Vec<u32>,
 }
 
 /// For each bound, whether a streamed row and a held row meet it.
@@ -71,24 +74,40 @@ impl Tests {
 
 impl RangeIndex {
     /// Sorts the rows of each key, which are `by_key[starts[k]..starts[k + 1]]`.
-    pub fn new(bounds: &[Bound], limits: Vec<ArrayRef>, starts: &[u32], by_key: &mut [u32]) -> Result<Self> {
-        let [lower, upper] = [true, false].map(|lower| bounds.iter().position(|bound| bound.held_is_lower == lower));
-        let comparator = |bound: usize| make_comparator(&limits[bound], &limits[bound], SortOptions::default());
+    pub fn new(plan: &Match, limits: Vec<ArrayRef>, starts: &[u32], by_key: &mut [u32]) -> Result<Self> {
+        let [lower, upper] =
+            [true, false].map(|lower| plan.bounds.iter().position(|bound| bound.held_is_lower == lower));
+        let comparator = |bound: usize, descending| {
+            make_comparator(&limits[bound], &limits[bound], SortOptions { descending, ..SortOptions::default() })
+        };
+        let (sorted_by, upper) = (lower.unwrap_or(0), lower.and(upper));
+        let (order, rows) = (comparator(sorted_by, lower.is_none())?, limits[0].len());
         let groups = || starts.windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
-        if let Some(compare) = lower.map(comparator).transpose()? {
-            groups().for_each(|group| by_key[group].sort_unstable_by(|&a, &b| compare(a as usize, b as usize)));
-        }
-        let mut highest = Vec::new();
-        if let Some(compare) = upper.map(comparator).transpose()? {
-            highest.extend(0..limits[0].len() as u32);
-            for pair in groups().flat_map(|group| by_key[group].windows(2)) {
-                let (so_far, row) = (highest[pair[0] as usize], pair[1] as usize);
-                if compare(so_far as usize, row).is_gt() {
-                    highest[row] = so_far;
+        groups().for_each(|group| by_key[group].sort_unstable_by(|&a, &b| order(a as usize, b as usize)));
+
+        let mut skips = Vec::new();
+        if let Some(compare) = upper.map(|bound| comparator(bound, false)).transpose()? {
+            skips.resize(rows, 0);
+            for group in groups().map(|group| &by_key[group]) {
+                for (mut end, &row) in group.iter().enumerate() {
+                    while let Some(&before) = group[..end].last()
+                        && compare(before as usize, row as usize).is_le()
+                    {
+                        end = skips[before as usize] as usize;
+                    }
+                    skips[row as usize] = end as u32;
                 }
             }
         }
-        Ok(Self { limits, lower, upper: upper.map(|bound| (bound, highest)) })
+        let mut chosen = Vec::new();
+        if let IfRepeated::First | IfRepeated::Last = plan.if_repeated {
+            let choose = if plan.if_repeated == IfRepeated::First { u32::min } else { u32::max };
+            chosen.extend(0..rows as u32);
+            for pair in groups().flat_map(|group| by_key[group].windows(2)) {
+                chosen[pair[1] as usize] = choose(chosen[pair[0] as usize], pair[1]);
+            }
+        }
+        Ok(Self { limits, sorted_by, upper: upper.map(|bound| (bound, skips)), chosen })
     }
 
     pub fn tests(&self, bounds: &[Bound], streamed: &[ArrayRef]) -> Result<Tests> {
@@ -99,15 +118,26 @@ impl RangeIndex {
         Ok(Tests(bounds.iter().zip(streamed).zip(&self.limits).map(test).collect::<Result<_>>()?))
     }
 
-    /// Those of one key's `rows` that a streamed row matches, in their own order.
+    /// Those of one key's `rows` that a streamed row matches, in their own order. Some that `if_repeated` would not
+    /// choose may be left out.
     pub fn search<'a>(&self, rows: &[u32], tests: &Tests, streamed: usize, found: &'a mut Vec<u32>) -> &'a [u32] {
         let passes = |bound: usize, row: u32| tests.passes(bound, streamed, row);
-        let end = self.lower.map_or(rows.len(), |bound| rows.partition_point(|&row| passes(bound, row)));
-        let may_match =
-            |&row: &u32| self.upper.as_ref().is_none_or(|(bound, highest)| passes(*bound, highest[row as usize]));
-        let candidates = rows[..end].iter().rev().copied().take_while(may_match);
+        let matches = |&row: &u32| (0..self.limits.len()).all(|bound| passes(bound, row));
+        let mut end = rows.partition_point(|&row| passes(self.sorted_by, row));
         found.clear();
-        found.extend(candidates.filter(|&row| (0..self.limits.len()).all(|bound| passes(bound, row))));
+        while let Some(&row) = rows[..end].last() {
+            if let Some(chosen) = self.chosen.get(row as usize).copied().filter(matches) {
+                found.push(chosen);
+                break;
+            }
+            end = match &self.upper {
+                Some((bound, skips)) if !passes(*bound, row) => skips[row as usize] as usize,
+                _ => {
+                    found.extend(Some(row).filter(matches));
+                    end - 1
+                }
+            };
+        }
         found.sort_unstable();
         found
     }

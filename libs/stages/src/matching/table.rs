@@ -55,7 +55,7 @@ impl Table {
             table.group(&ids, plan, schema)?;
         }
         if !limits.is_empty() {
-            table.ranges = Some(RangeIndex::new(&plan.bounds, limits, &table.starts, &mut table.by_key)?);
+            table.ranges = Some(RangeIndex::new(plan, limits, &table.starts, &mut table.by_key)?);
         }
         Ok(table)
     }
