@@ -7,7 +7,8 @@ use tutti_record::{Error, Result};
 
 use crate::cells::{BadRow, MAX_RECORD_BYTES, too_long};
 
-const READ_BYTES: usize = 128 << 10;
+/// Reads grow with the stream, so that a short one, such as a document in a column, needs little room.
+const READ_BYTES: Range<usize> = 512..128 << 10;
 
 pub struct Feed<'a> {
     source: Box<dyn Read + 'a>,
@@ -127,11 +128,12 @@ impl<'a> Feed<'a> {
             (self.offset, self.used, self.filled) =
                 (self.offset + dropped as u64, self.used - dropped, self.filled - dropped);
         }
-        if self.buffer.len() < self.filled + READ_BYTES {
-            self.buffer.resize(self.filled + READ_BYTES, 0);
+        let end = self.filled + (self.position() as usize).clamp(READ_BYTES.start, READ_BYTES.end);
+        if self.buffer.len() < end {
+            self.buffer.resize(end, 0);
         }
         self.filled += loop {
-            match self.source.read(&mut self.buffer[self.filled..self.filled + READ_BYTES]) {
+            match self.source.read(&mut self.buffer[self.filled..end]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 count => break count?,
             }

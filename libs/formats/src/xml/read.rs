@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::io::Read;
 use std::ops::Range;
 
+use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use tutti_record::{Error, Result, Schema, Type, suggest};
 
@@ -17,7 +18,7 @@ use super::path::{Filter, Path, Step};
 use super::select::{Route, select, select_named};
 use super::tokens::{Token, Tokens};
 use super::tree::{DOCUMENT, Tree};
-use crate::cells::{Builder, Fault, MAX_RECORD_BYTES, Rows, settle};
+use crate::cells::{BadRow, Builder, Fault, MAX_RECORD_BYTES, Rows, settle};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layout {
@@ -146,14 +147,53 @@ impl<'a> Reader<'a> {
                 None => break,
             }
         }
-        let columns =
-            self.columns.iter_mut().filter_map(|column| column.builder.as_mut()).map(|(builder, _)| builder.finish());
-        let (batch, bad) = settle(&self.schema, columns.collect::<Result<_>>()?, places.len(), malformed)?;
+        let (batch, bad) = self.take_rows(places.len(), malformed)?;
         let bad = self.tokens.feed().locate(bad, &places);
         if let Some(start) = self.closed.front().map(|(_, place)| place.start).or(self.tokens.record_start) {
             self.tokens.feed().keep_from(start);
         }
         Ok((!places.is_empty()).then_some(Rows { batch, bad }))
+    }
+
+    /// Reads whole documents until they have given `enough` rows. Returns those, and how many came from each.
+    /// `None` if any is bad, or has more than that by itself.
+    pub fn read_together(
+        documents: impl Iterator<Item = Result<Box<dyn Read + 'a>>>,
+        layout: &Layout,
+        wanted: &Schema,
+        enough: usize,
+    ) -> Option<(RecordBatch, Vec<usize>)> {
+        let (mut reader, mut counts, mut rows) = (Self::new(Box::new(std::io::empty()), layout, wanted), Vec::new(), 0);
+        for document in documents {
+            reader.start_again(document.ok()?);
+            let mut count = 0;
+            while let Some((record, _)) = reader.next_record().ok()? {
+                if count == enough || reader.add_row(record, rows + count).is_some() {
+                    return None;
+                }
+                count += 1;
+            }
+            counts.push(count);
+            rows += count;
+            if rows >= enough {
+                break;
+            }
+        }
+        let (batch, bad) = reader.take_rows(rows, Vec::new()).ok()?;
+        bad.is_empty().then_some((batch, counts))
+    }
+
+    /// After the end of a document, when no record is open or waiting.
+    fn start_again(&mut self, source: Box<dyn Read + 'a>) {
+        self.tokens = Tokens::new(source);
+        self.tree.clear();
+        (self.last_record, self.has_records, self.has_content) = (DOCUMENT, false, false);
+    }
+
+    fn take_rows(&mut self, rows: usize, malformed: Vec<Fault>) -> Result<(RecordBatch, Vec<BadRow>)> {
+        let columns =
+            self.columns.iter_mut().filter_map(|column| column.builder.as_mut()).map(|(builder, _)| builder.finish());
+        settle(&self.schema, columns.collect::<Result<_>>()?, rows, malformed)
     }
 
     fn next_record(&mut self) -> Result<Option<(usize, Range<u64>)>> {

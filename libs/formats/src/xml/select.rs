@@ -81,7 +81,8 @@ impl Route {
 /// Adds the nodes that `steps` lead to.
 pub fn select(tree: &Tree, from: usize, steps: &[Step<u32>], found: &mut Vec<usize>) {
     let Some((step, rest)) = steps.split_first() else { return found.push(from) };
-    let candidates = tree.children(from).take_while(|&child| !step.is_attribute || tree.nodes[child].is_attribute);
+    let candidates =
+        tree.candidates(from, step.name).take_while(|&child| !step.is_attribute || tree.nodes[child].is_attribute);
     for (child, nth) in candidates.filter(|&child| step.matches(tree, child)).zip(1..) {
         if !matches!(step.filter, Some(Filter::Nth(wanted)) if wanted != nth) {
             select(tree, child, rest, found);
@@ -92,10 +93,10 @@ pub fn select(tree: &Tree, from: usize, steps: &[Step<u32>], found: &mut Vec<usi
 /// Adds the elements of that name; failing those the attribute; failing that either, in any case.
 pub fn select_named(tree: &Tree, from: usize, name: u32, found: &mut Vec<usize>) {
     let start = found.len();
-    found.extend(tree.children(from).filter(|&child| tree.nodes[child].name == name));
+    found.extend(tree.candidates(from, Some(name)).filter(|&child| tree.nodes[child].name == name));
     if found.len() == start {
         let folded = tree.names[name as usize].folded;
-        found.extend(tree.children(from).filter(|&child| tree.name_of(child).folded == folded));
+        found.extend(tree.candidates(from, Some(name)).filter(|&child| tree.name_of(child).folded == folded));
     }
     if found.len() > start + 1 && tree.nodes[found[start]].is_attribute && !tree.nodes[found[start + 1]].is_attribute {
         found.remove(start);

@@ -18,6 +18,8 @@ const NO_NAME: u32 = 0;
 const MAX_NODES: usize = 4_000_000;
 const MAX_NAME_BYTES: usize = 4 << 20;
 const MAX_PREFIXES: usize = 1000;
+/// The children of an element with no more descendants are searched one by one.
+const FEW_NODES: usize = 24;
 
 #[derive(Clone, Default)]
 pub struct Node {
@@ -29,6 +31,9 @@ pub struct Node {
     /// An attribute's is among the values. An element's includes that of its descendants.
     text: Range<u32>,
     values_before: u32,
+    by_name_before: u32,
+    /// Its part of `by_name`, if it is closed and large.
+    by_name: Range<u32>,
     pub is_attribute: bool,
     pub is_nil: bool,
     pub has_children: bool,
@@ -53,6 +58,8 @@ pub struct Tree {
     name_bytes: usize,
     texts: Vec<u8>,
     values: Vec<u8>,
+    /// Children with their folded names, sorted, so that a record of many columns is not searched once for each.
+    by_name: Vec<(u32, u32)>,
     /// The element that declared each prefix in scope, the prefix, and its namespace.
     prefixes: Vec<(usize, u32, u32)>,
 }
@@ -68,6 +75,7 @@ impl Tree {
             name_bytes: 0,
             texts,
             values,
+            by_name: Vec::new(),
             prefixes,
         };
         let [_, xml, namespace] = ["", "xml", XML_NAMESPACE].map(|name| tree.number(name));
@@ -117,6 +125,21 @@ impl Tree {
         std::iter::successors(within(node + 1), move |&child| within(self.end_of(child)))
     }
 
+    /// Some of its children, in their order, which include all that have this name in any case.
+    #[inline]
+    pub fn candidates(&self, node: usize, name: Option<u32>) -> impl Iterator<Item = usize> {
+        let Range { start, end } = self.nodes[node].by_name;
+        let mut alike = name.filter(|_| start < end).map(|name| {
+            let (sorted, folded) = (&self.by_name[start as usize..end as usize], self.names[name as usize].folded);
+            sorted[sorted.partition_point(|child| child.0 < folded)..].iter().take_while(move |child| child.0 == folded)
+        });
+        let mut all = self.children(node);
+        std::iter::from_fn(move || match &mut alike {
+            Some(alike) => alike.next().map(|child| child.1 as usize),
+            None => all.next(),
+        })
+    }
+
     pub fn held_bytes(&self) -> usize {
         self.texts.len() + self.values.len()
     }
@@ -135,8 +158,9 @@ impl Tree {
     pub fn open(&mut self, tag: &BytesStart, tokens: &mut Tokens) -> Result<()> {
         let (element, at) = (self.nodes.len(), self.texts.len() as u32);
         self.nodes[self.current].has_children = true;
-        let values_before = self.values.len() as u32;
-        self.nodes.push(Node { parent: self.current as u32, text: at..at, values_before, ..Node::default() });
+        let (parent, values_before, by_name_before) =
+            (self.current as u32, self.values.len() as u32, self.by_name.len() as u32);
+        self.nodes.push(Node { parent, text: at..at, values_before, by_name_before, ..Node::default() });
         self.current = element;
         if !tag.attributes_raw().is_empty() {
             self.add_attributes(tag, tokens)?;
@@ -214,13 +238,35 @@ impl Tree {
         let node = &mut self.nodes[element];
         (node.end, node.text.end, self.current) = (end, self.texts.len() as u32, node.parent as usize);
         while self.prefixes.pop_if(|(owner, ..)| *owner == element).is_some() {}
+        if end as usize - element > FEW_NODES {
+            self.sort_children(element);
+        }
         element
+    }
+
+    fn sort_children(&mut self, element: usize) {
+        let mut by_name = std::mem::take(&mut self.by_name);
+        let start = by_name.len();
+        by_name.extend(self.children(element).map(|child| (self.name_of(child).folded, child as u32)));
+        by_name[start..].sort_unstable();
+        self.nodes[element].by_name = start as u32..by_name.len() as u32;
+        self.by_name = by_name;
+    }
+
+    /// Drops a document that has been read to its end. The names keep their numbers.
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.nodes.push(Node::default());
+        self.texts.clear();
+        self.values.clear();
+        self.by_name.clear();
     }
 
     /// Drops the element that was closed last.
     pub fn discard(&mut self, element: usize) {
         self.texts.truncate(self.nodes[element].text.start as usize);
         self.values.truncate(self.nodes[element].values_before as usize);
+        self.by_name.truncate(self.nodes[element].by_name_before as usize);
         self.nodes.truncate(element);
     }
 }

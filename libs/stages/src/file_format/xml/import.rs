@@ -121,9 +121,13 @@ impl Step for ReadDocuments {
             sizes,
             rest: None,
             long: None,
+            singly: 0,
         }))
     }
 }
+
+/// At most this many documents are read together.
+const TOGETHER: usize = 64;
 
 struct DocumentReader {
     plan: ReadDocuments,
@@ -137,16 +141,22 @@ struct DocumentReader {
     rest: Option<RecordBatch>,
     /// The first one's document, if it is being read for the second time.
     long: Option<Reader<'static>>,
+    /// How many of them are to be read one by one, because they could not be read together.
+    singly: usize,
 }
 
 impl DocumentReader {
     fn open(&self, row: &RecordBatch) -> Result<Reader<'static>> {
-        let column = row.column(self.from);
-        if column.is_null(0) {
+        Ok(Reader::new(self.document(row, 0)?, &self.plan.layout, &self.plan.columns))
+    }
+
+    fn document(&self, rows: &RecordBatch, row: usize) -> Result<Box<dyn Read>> {
+        let column = rows.column(self.from);
+        if column.is_null(row) {
             return Err(tutti_record::Error::failed("it is null"));
         }
         let (offsets, bytes) = offsets_and_bytes(column);
-        let bytes = bytes[offsets[0] as usize..offsets[1] as usize].to_vec();
+        let bytes = bytes[offsets[row] as usize..offsets[row + 1] as usize].to_vec();
         let source: Box<dyn Read> = if self.plan.is_path {
             let name = String::from_utf8_lossy(&bytes);
             // A fixed-length column pads it.
@@ -158,7 +168,45 @@ impl DocumentReader {
             Box::new(Cursor::new(bytes))
         };
         let encoding = self.plan.is_decoded.then(|| "utf-8".to_owned());
-        Ok(Reader::new(text_of(source, &encoding)?, &self.plan.layout, &self.plan.columns))
+        text_of(source, &encoding)
+    }
+
+    /// Reads some of the first documents at once, which is far quicker if they are short. Gives how many, if all were good.
+    fn read_together(&mut self, rest: &RecordBatch, out: &mut Out) -> Result<Option<usize>> {
+        if self.singly > 0 || self.plan.is_path {
+            return Ok(None);
+        }
+        let some = rest.slice(0, TOGETHER.min(rest.num_rows()));
+        let documents = (0..some.num_rows()).map(|row| self.document(&some, row));
+        let enough = self.sizes.rows_of(batch::size(&some) / some.num_rows());
+        let Some((rows, counts)) = Reader::read_together(documents, &self.plan.layout, &self.plan.columns, enough)
+        else {
+            self.singly = some.num_rows();
+            return Ok(None);
+        };
+        out.filtered(counts.iter().filter(|&&count| count == 0).count());
+        let owners = (0..).zip(&counts).flat_map(|(owner, &count)| std::iter::repeat_n(owner, count));
+        self.give(&some, &UInt32Array::from_iter_values(owners), &rows, out)?;
+        Ok(Some(counts.len()))
+    }
+
+    /// Reads on in the first document. Gives 1 if it is finished.
+    fn read_alone(&mut self, rest: &RecordBatch, out: &mut Out) -> Result<usize> {
+        let row = rest.slice(0, 1);
+        if let Some(rows) = self.step(&row, out)? {
+            self.give(&row, &UInt32Array::from_value(0, rows.num_rows()), &rows, out)?;
+        }
+        let done = usize::from(self.long.is_none());
+        self.singly = self.singly.saturating_sub(done);
+        Ok(done)
+    }
+
+    /// `owners` has, for each of the new `rows`, the row of `input` that it came from.
+    fn give(&mut self, input: &RecordBatch, owners: &UInt32Array, rows: &RecordBatch, out: &mut Out) -> Result<()> {
+        let repeated = batch::take(&self.repeated.apply(input)?, owners)?;
+        let rows = batch::extended(&self.output, &repeated, rows.columns().to_vec())?;
+        self.made.push(rows)?.into_iter().for_each(|full| out.rows(0, full));
+        Ok(())
     }
 
     fn next(&self, reader: &mut Reader, row: &RecordBatch) -> Result<Option<RecordBatch>> {
@@ -224,13 +272,11 @@ impl Operator for DocumentReader {
 
     fn work(&mut self, out: &mut Out) -> Result<()> {
         let Some(rest) = self.rest.take() else { return Ok(()) };
-        let row = rest.slice(0, 1);
-        if let Some(rows) = self.step(&row, out)? {
-            let repeated = batch::take(&self.repeated.apply(&row)?, &UInt32Array::from_value(0, rows.num_rows()))?;
-            let rows = batch::extended(&self.output, &repeated, rows.columns().to_vec())?;
-            self.made.push(rows)?.into_iter().for_each(|full| out.rows(0, full));
-        }
-        self.rest = if self.long.is_some() { Some(rest) } else { batch::split(rest, 1).1 };
+        let done = match self.read_together(&rest, out)? {
+            Some(done) => done,
+            None => self.read_alone(&rest, out)?,
+        };
+        self.rest = batch::split(rest, done).1;
         if self.rest.is_none() {
             self.made.flush()?.into_iter().for_each(|last| out.rows(0, last));
         }
