@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use tutti_record::{Column, ColumnSet, Error, Result};
 
 use crate::routing::router;
+use crate::sort::contenders::{self, End};
 use crate::sort::runs::RowCounter;
 use crate::{Composer, Context, Input, MAIN, Names, Need, Operator, Stage, Step, Stream, only, wanted_and};
 
@@ -128,6 +129,7 @@ impl Stage for Head {
             composer.because("no later row of a partition can be wanted".into());
         }
         if groups.is_empty() {
+            input = contenders::narrow(input, &order_by, End::First, window.end(), composer)?;
             composer.depends_on_nodes("it keeps the first rows of each partition");
         }
         let input = composer.arrange(input, Need::InOrder { partition_by: groups.clone(), order_by })?;

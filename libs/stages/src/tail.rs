@@ -9,6 +9,7 @@ use tutti_record::spill::SpillQueue;
 use tutti_record::{ColumnSet, Result};
 
 use crate::head::{Partitions, RowLimit};
+use crate::sort::contenders::{self, End};
 use crate::{Composer, Context, Input, MAIN, Names, Need, Operator, Out, Stage, Step, Stream, Want, only, wanted_and};
 
 /// Keeps the last rows of the stream, in their order. For the last of each group, use a `head` in the opposite order.
@@ -38,6 +39,7 @@ impl Stage for Tail {
         let (order_by, partitions) =
             (self.order_by.sort_keys(&input.schema)?, Partitions::new(&self.partitions, composer)?);
         composer.depends_on_nodes("it keeps the last rows of each partition");
+        let input = contenders::narrow(input, &order_by, End::Last, self.rows.0, composer)?;
         let input = composer.arrange(input, Need::InOrder { partition_by: Vec::new(), order_by })?;
         let shape = input.shape.clone();
         composer.finish(KeepLastRows { rows: self.rows.0, partitions }, vec![input], vec![(MAIN, shape)]);

@@ -1,5 +1,6 @@
 //! The Sort stage, and the steps that the planner uses wherever it needs an order.
 
+pub(crate) mod contenders;
 mod merge;
 mod position;
 mod ranges;
