@@ -190,8 +190,16 @@ impl Reading {
     }
 
     fn exact(self, statistic: Statistic, count: i64, [weights, sum, squares]: [BigInt; 3]) -> Option<Exact> {
-        let units = |scale: Option<u8>| scale.map_or(BigInt::from(1) << LEAST_EXPONENT, ten_to);
-        let (x, w, freedom) = (units(self.value_scale), units(self.weight_scale), count - i64::from(!self.population));
+        // Floats are counted here in the largest units that they allow, which spares thousands of zero bits.
+        let zeros = |sum: &BigInt| sum.trailing_zeros().map_or(usize::MAX, |zeros| zeros as usize);
+        let spare = |scale: Option<u8>, zeros: usize| if scale.is_some() { 0 } else { zeros.min(LEAST_EXPONENT) };
+        let w = spare(self.weight_scale, zeros(&weights).min(zeros(&sum)).min(zeros(&squares)));
+        let x = spare(self.value_scale, (zeros(&sum) - w).min((zeros(&squares) - w) / 2));
+        let (weights, sum, squares) = (weights >> w, sum >> (w + x), squares >> (w + 2 * x));
+        let units =
+            |scale: Option<u8>, spared| scale.map_or_else(|| BigInt::from(1) << (LEAST_EXPONENT - spared), ten_to);
+        let (x, w) = (units(self.value_scale, x), units(self.weight_scale, w));
+        let freedom = count - i64::from(!self.population);
         // Σw times the corrected sum of squares.
         let spread = || &squares * &weights - &sum * &sum;
         let variance_divisor = || &weights * &w * &x * &x * freedom;
