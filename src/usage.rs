@@ -1,10 +1,10 @@
-//! What someone who does not know the commands is told: their list in groups, and what an unknown one may have meant.
+//! What someone who does not know the commands is told: their list in groups, and what a wrong word may have meant.
 
 use std::fmt::Write;
 use std::path::Path;
 
 use clap::Command;
-use clap::error::{ContextKind, ContextValue};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 /// Each heading, after the command that it stands above.
 const HEADINGS: [(&str, &str); 7] = [
@@ -44,16 +44,34 @@ pub fn with_headings(tutti: Command) -> Command {
     tutti.help_template(template)
 }
 
-/// Says what was meant by a first word that is a job's file, or another tool's command.
+/// Replaces the tip of `clap`, which goes by spelling, where a habit explains the mistake.
 pub fn with_tip(mut error: clap::Error) -> clap::Error {
-    let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidSubcommand) else { return error };
-    let meant = match FOREIGN_NAMES.iter().find(|(foreign, _)| foreign.contains(&typed.as_str())) {
-        _ if std::env::args_os().nth(1).is_none_or(|first| first != typed.as_str()) => return error,
-        Some((_, ours)) => (*ours).to_owned(),
-        None if Path::new(typed).extension().is_some() => format!("run {typed}"),
-        None => return error,
-    };
-    error.remove(ContextKind::SuggestedSubcommand);
-    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![format!("try 'tutti {meant}'").into()]));
+    if let Some(tip) = tip(&error) {
+        error.remove(ContextKind::SuggestedSubcommand);
+        error.remove(ContextKind::SuggestedArg);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
     error
+}
+
+fn tip(error: &clap::Error) -> Option<String> {
+    let command = std::env::args_os().nth(1)?.into_string().ok()?;
+    let typed = error.get(ContextKind::InvalidSubcommand).or(error.get(ContextKind::InvalidArg))?.to_string();
+    Some(match (error.kind(), command.as_str(), typed.as_str()) {
+        (ErrorKind::InvalidSubcommand, ..) if typed == command => {
+            match FOREIGN_NAMES.iter().find(|(foreign, _)| foreign.contains(&typed.as_str())) {
+                Some((_, ours)) => format!("try 'tutti {ours}'"),
+                None => Path::new(&typed).extension().map(|_| format!("try 'tutti run {typed}'"))?,
+            }
+        }
+        (ErrorKind::UnknownArgument, "run", "--dry-run") => "'--validate' plans the job and moves no rows".into(),
+        (ErrorKind::UnknownArgument, "eval", _) if !typed.starts_with("--") => {
+            "put the expression in quotes, after '--' if it starts with '-'".into()
+        }
+        (ErrorKind::UnknownArgument, "run" | "score" | "preview", _) if typed.contains('=') => {
+            "a parameter is given as '-p NAME=VALUE'".into()
+        }
+        (ErrorKind::ValueValidation, "runs", "<RUN>" | "[RUN]") => "'tutti runs list' shows the runs' numbers".into(),
+        _ => return None,
+    })
 }

@@ -32,6 +32,7 @@ mod manual;
 mod matching;
 mod measures;
 mod migration;
+mod mistakes;
 mod monitoring;
 mod osh;
 mod placement;

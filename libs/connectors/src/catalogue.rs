@@ -4,8 +4,9 @@ use std::fs;
 use std::io::{ErrorKind, IsTerminal, Seek};
 use std::path::Path;
 
-use tutti_record::{Error, IoContext, Reason, Result, suggest};
+use tutti_record::{Error, IoContext, Reason, Result};
 
+use crate::advice::{advice_for_missing, check_directories, relative_paths};
 use crate::{KeyState, Source, Stamp, StoredSet, Target, WriteMode, object, path};
 
 /// A question about a file that the planner needs answered, wherever the file is.
@@ -82,6 +83,7 @@ impl Catalogue for LocalCatalogue {
         if path == "-" {
             return Target::at("/dev/stdout", mode).map(|target| Target { name: "standard output".into(), ..target });
         }
+        check_directories(path)?;
         Target::at(path, mode)
     }
 
@@ -124,17 +126,5 @@ fn source(name: &str) -> Result<Source> {
 }
 
 pub(crate) fn missing(name: &str) -> Error {
-    let path = Path::new(name);
-    let neighbours = fs::read_dir(path.with_file_name(".")).into_iter().flatten().flatten().take(1000);
-    let neighbours = neighbours.map(|entry| entry.file_name().to_string_lossy().into_owned());
-    let near = suggest(&path.file_name().unwrap_or_default().to_string_lossy(), neighbours);
-    let help = near.filter(|help| help.ends_with('?')).unwrap_or_else(relative_paths);
-    Error::failed(format!("{name} does not exist")).because(Reason::NoFile).help(help)
-}
-
-fn relative_paths() -> String {
-    format!(
-        "a relative path starts at the current directory, {}",
-        std::env::current_dir().unwrap_or_default().display()
-    )
+    Error::failed(format!("{name} does not exist")).because(Reason::NoFile).help(advice_for_missing(name))
 }

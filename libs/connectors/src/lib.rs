@@ -1,5 +1,6 @@
 //! The world outside a job: finding sources, and locking, staging and committing targets.
 
+mod advice;
 mod catalogue;
 mod command;
 mod commit;
@@ -19,6 +20,7 @@ mod source;
 mod staged;
 mod target;
 
+pub use advice::advice_for_missing;
 pub use catalogue::{Catalogue, Inquiry, LocalCatalogue};
 pub use command::{Captured, Process, Script};
 pub use commit::{Action, Commit, Recovered, Turn};

@@ -10,6 +10,7 @@ pub mod data;
 mod eval;
 mod expr;
 pub mod functions;
+mod habits;
 mod runtime;
 mod syntax;
 pub mod transform;

@@ -224,7 +224,19 @@ pub trait IoContext<T> {
 
 impl<T, E: Into<std::io::Error>> IoContext<T> for Result<T, E> {
     fn cannot<D: Display>(self, action: impl FnOnce() -> D) -> Result<T> {
-        self.map_err(|cause| Error::failed(format!("cannot {}: {}", action(), cause.into())))
+        self.map_err(|cause| {
+            let cause: std::io::Error = cause.into();
+            let error = Error::failed(format!("cannot {}: {cause}", action()));
+            match cause.kind() {
+                std::io::ErrorKind::AddrInUse => {
+                    error.help("another program has that port; stop it, or choose another")
+                }
+                std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::ReadOnlyFilesystem => {
+                    error.help("give this user the permission, or choose another place")
+                }
+                _ => error,
+            }
+        })
     }
 }
 
@@ -257,6 +269,10 @@ pub fn suggest_near<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S
 pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     const LISTED: usize = 20;
     let known: Vec<S> = known.into_iter().collect();
+    let starts_with_known = |part: &str| known.iter().any(|own| part.split_whitespace().next() == Some(own.as_ref()));
+    if name.contains(',') && name.split(',').take(LISTED).all(starts_with_known) {
+        return Some(format!("a list needs brackets: `[{name}]`"));
+    }
     if let Some(near) = suggest_near(name, &known) {
         return Some(near);
     }

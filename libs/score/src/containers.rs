@@ -284,6 +284,10 @@ impl Inliner {
                             .ok_or_else(|| Error::unknown("output", from, spelled).at(from.place.clone()))?,
                     )
                 }
+                None if from.split_once('/').is_some_and(|(first, _)| !members.contains_key(first)) => {
+                    let error = from.error(format!("unknown stage `{from}`"));
+                    return Err(error.help("an input names a stage; a file is read by a stage of `type: read_file`"));
+                }
                 None => {
                     let others = members.keys().filter(|other| reader.strip_prefix(prefix) != Some(other));
                     return Err(Error::unknown("stage", name, others).at(from.place_of(0..name.len())));

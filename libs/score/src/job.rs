@@ -17,6 +17,7 @@ use tutti_stages::{Either, Formula, Names, Parameter, STAGE_TYPES, Stage};
 use crate::commands::{After, Commands};
 use crate::containers;
 use crate::functions::{self, Definitions};
+use crate::meant;
 use crate::messages::{Handler, Messages};
 use crate::parameters::{self, Arguments, Declarations, ParameterValue, Resolved};
 
@@ -44,7 +45,15 @@ impl SourceFile {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
         let read = tutti_record::inputs::open(path)
             .and_then(|file| file.take(MAX_JOB_BYTES as u64 + 1).read_to_end(&mut bytes));
-        read.cannot(|| format!("read {name}")).map_err(|error| error.with_kind(ErrorKind::Invalid))?;
+        let help = match read.as_ref().map_err(std::io::Error::kind) {
+            Err(std::io::ErrorKind::NotFound) => Some(tutti_connectors::advice_for_missing(&name)),
+            Err(std::io::ErrorKind::IsADirectory) => Some("name a file in it".into()),
+            _ => None,
+        };
+        read.cannot(|| format!("read {name}")).map_err(|mut error| {
+            error.help = help.or(error.help.take());
+            error.with_kind(ErrorKind::Invalid)
+        })?;
         if bytes.len() > MAX_JOB_BYTES {
             return Err(Error::invalid(format!("{name} is larger than the limit of {} MiB", MAX_JOB_BYTES >> 20)));
         }
@@ -191,12 +200,10 @@ impl Job {
 
     fn outline(source: &SourceFile, arguments: &Arguments) -> Result<(Self, Vec<(Text, Node)>)> {
         let root = yaml::parse(&source.name, &source.text)?;
-        if let Some(name) = root.get("container") {
-            return Err(name.error("this is a container, not a job").help("use it in a stage of `type: container`"));
-        }
         // A misspelt `parameters` should be reported as such, not as the unknown parameters that follow from it.
-        let early: Outline =
-            yaml::read(&root.split(&["name", "description", "rules", "messages", "warning_limit"])?[1], &[])?;
+        let early = root.split(&["name", "description", "rules", "messages", "warning_limit"]);
+        let early = early.and_then(|[_, early]| yaml::read::<Outline>(&early, &[]));
+        let early = early.or_else(|error| meant::check_outline(&root).and(Err(error)))?;
         let functions = functions::resolve(source, &early.functions, &early.include)?;
         // Rules that a parameter chooses cannot also govern the parameters.
         let rules = root.get("rules").and_then(|rules| yaml::read(rules, &[]).ok()).unwrap_or_default();
@@ -241,7 +248,6 @@ impl JobStage {
                 .help("a dot introduces an output's name"));
         }
         let [common, options] = node.split(&COMMON_KEYS)?;
-        let types = STAGE_TYPES.iter().map(|kind| kind.name);
         let common: Common = yaml::read(&common, parameters).map_err(|error| {
             let misspelt = options
                 .entries()
@@ -254,8 +260,7 @@ impl JobStage {
             }
         })?;
         let kind = STAGE_TYPES.iter().find(|kind| kind.name == common.r#type.as_str());
-        let kind =
-            kind.ok_or_else(|| Error::unknown("stage type", &common.r#type, types).at(common.r#type.place.clone()))?;
+        let kind = kind.ok_or_else(|| meant::unknown_type(&common.r#type))?;
         let options = (kind.read)(&options, parameters)
             .map_err(|error| unknown_key(kind.schema, &COMMON_KEYS, &options).unwrap_or(error))?;
         Ok(Self {
@@ -282,6 +287,8 @@ pub(crate) fn unknown_key(
         Some(own) => own.as_object()?,
         None => schema.get("additionalProperties").map(|_| &none)?,
     };
-    let (key, _) = options.entries().ok()?.iter().find(|(key, _)| !own.contains_key(key.as_str()))?;
-    Some(Error::unknown("key", key, own.keys().map(String::as_str).chain(common.iter().copied())).at(key.place.clone()))
+    let entries = options.entries().ok()?;
+    let at = entries.iter().position(|(key, _)| !own.contains_key(key.as_str()))?;
+    let known: Vec<&str> = own.keys().map(String::as_str).chain(common.iter().copied()).collect();
+    Some(meant::unknown_key(&entries[at].0, entries[..at].last(), &known))
 }

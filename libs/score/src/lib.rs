@@ -11,6 +11,7 @@ mod graph;
 mod job;
 pub mod layout;
 pub mod lineage;
+mod meant;
 mod messages;
 mod nodes;
 mod parameters;

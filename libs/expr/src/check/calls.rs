@@ -60,8 +60,9 @@ impl<'a> Checker<'a> {
         let function = functions::find(name).ok_or_else(|| {
             let known = functions::all().flat_map(|function| function.aliases.iter().copied().chain([function.name()]));
             let mut error = Error::unknown("function", name, known.chain(defined.iter().map(|f| f.name.as_str())));
-            error.help.take_if(|help| !help.starts_with("did you mean"));
-            if name.eq_ignore_ascii_case("@NULL") { error.help("a null is `SetNull()`") } else { error }
+            let near = error.help.take().filter(|help| help.starts_with("did you mean"));
+            let help = crate::habits::help_for_function(name).map(str::to_owned).or(near);
+            error.help(help.unwrap_or_else(|| "the manual's page of functions lists them all".into()))
         })?;
         match function.body {
             Body::Special(build) if allows(function.signature, parts.len()) => build(self, parts, target),

@@ -118,6 +118,9 @@ impl Checker<'_> {
         let error = Error::unknown(if self.names.values.is_empty() { "name" } else { "column" }, name, known);
         match &error.help {
             _ if name.eq_ignore_ascii_case("null") => error.help("a null is `SetNull()`, and the test is `IsNull(x)`"),
+            _ if name.starts_with('$') && name.contains(char::is_lowercase) => {
+                error.help(format!("a parameter is `${{{}}}`", &name[1..]))
+            }
             Some(help) if help.starts_with("did you mean") => error,
             _ if functions::find(name).is_some() => error.help(format!("to call the function, write `{name}()`")),
             help if self.text.trim() == name => {

@@ -5,6 +5,7 @@ use tutti_record::{Result, Rules, Text};
 
 use super::parse::mixed_logic;
 use super::{Kind, MAX_DEPTH, Relation, Syntax, Token, Tokens, too_deep};
+use crate::habits::with_help_for;
 
 /// Where a null stands among the values, for a Filter that orders nulls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -17,7 +18,8 @@ pub enum NullOrder {
 pub fn parse_clause(text: &Text, nulls: Option<NullOrder>, rules: Rules) -> Result<Syntax> {
     let mut parser = Parser { tokens: Tokens::new(text)?, depth: 0, nulls, rules };
     let clause = parser.clause().map_err(|error| error.at(text.place.clone()))?;
-    if parser.tokens.peek() == Token::End { Ok(clause) } else { Err(parser.tokens.expected("`and` or `or`")) }
+    let trailing = || with_help_for(parser.tokens.spelling(), parser.tokens.expected("`and` or `or`"));
+    if parser.tokens.peek() == Token::End { Ok(clause) } else { Err(trailing()) }
 }
 
 struct Parser<'a> {

@@ -3,6 +3,7 @@
 use tutti_record::{Error, Result, Rules, Text};
 
 use super::{Kind, MAX_DEPTH, Operator, Relation, Syntax, Token, Tokens, too_deep};
+use crate::habits::{CONDITIONAL, with_help_for};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Rank {
@@ -20,22 +21,15 @@ const NEEDS_QUOTES: &str =
 
 pub fn parse(text: &Text, rules: Rules) -> Result<Syntax> {
     let mut parser = Parser { tokens: Tokens::new(text)?, depth: 0, rules };
-    let syntax = parser.above(Rank::Everything).map_err(|error| error.at(text.place.clone()))?;
-    match parser.tokens.peek() {
-        Token::End => Ok(syntax),
-        Token::Symbol("%") => Err(parser.tokens.expected("an operator").help("the remainder is `Mod(a, b)`")),
-        Token::Word(word) => {
-            Err(parser.tokens.expected("an operator").help(match word.to_ascii_lowercase().as_str() {
-                "is" => "test for null with `IsNull(x)` or `IsNotNull(x)`",
-                "in" => "write `x = 1 Or x = 2`",
-                "between" => "write `x >= 1 And x <= 9`",
-                "like" => "use `StartsWith`, `EndsWith`, `Contains` or `RegexMatch`",
-                "when" => "write `If condition Then a Else b`",
-                _ => NEEDS_QUOTES,
-            }))
-        }
-        _ => Err(parser.tokens.expected("an operator").help(NEEDS_QUOTES)),
+    let syntax = parser.above(Rank::Everything).map_err(|error| error.at(text.place.clone()));
+    let (stop, is_whole) = (parser.tokens.spelling(), parser.tokens.peek() == Token::End);
+    let syntax = syntax.map_err(|error| with_help_for(stop, error))?;
+    if is_whole {
+        return Ok(syntax);
     }
+    let mut error = with_help_for(stop, parser.tokens.expected("an operator"));
+    error.help.get_or_insert_with(|| NEEDS_QUOTES.into());
+    Err(error)
 }
 
 pub fn mixed_logic(tokens: &Tokens) -> Error {
@@ -89,11 +83,12 @@ impl Parser<'_> {
                 match rank {
                     Rank::Logic => return Err(mixed_logic(&self.tokens)),
                     Rank::Comparison => {
-                        return Err(self
-                            .tokens
-                            .here()
-                            .error("comparisons cannot be chained")
-                            .help("write `a < b And b < c`"));
+                        let joins_text = left.parts.last().is_some_and(|middle| middle.kind == Kind::Concatenate);
+                        return Err(self.tokens.here().error("comparisons cannot be chained").help(if joins_text {
+                            "`||` joins text; write `a < b Or c < d`"
+                        } else {
+                            "write `a < b And b < c`"
+                        }));
                     }
                     _ => {}
                 }
@@ -123,7 +118,12 @@ impl Parser<'_> {
             return self.node(Kind::Call("Not".into()), vec![operand], start);
         }
         if self.tokens.eat("If") {
-            return self.conditional(start);
+            return self.conditional(start).map_err(|mut error| {
+                if [Token::End, Token::Symbol(",")].contains(&self.tokens.peek()) {
+                    error.help.get_or_insert_with(|| CONDITIONAL.into());
+                }
+                error
+            });
         }
         let mut operand = if self.tokens.eat("(") { self.parenthesised()? } else { self.primary(start)? };
         while self.tokens.eat("[") {

@@ -38,6 +38,10 @@ impl Unreadable {
                 "write timestamps as 2024-12-31 23:59:59, or read a string and convert it".into()
             }
             (Self::Malformed, Type::Bool) => "write `true` or `false`".into(),
+            (Self::Malformed, ty) if ty.is_integer() => {
+                "write whole numbers as -1234, declare a `decimal[12,2]` for fractions, or read a string and convert it"
+                    .into()
+            }
             (Self::Malformed, _) => "write numbers as -1234.5, or read a string and convert it".into(),
             (Self::TooPrecise, Type::Time { microseconds: false } | Type::Timestamp { microseconds: false }) => {
                 format!("declare the column `{ty}[microseconds]`")

@@ -57,7 +57,10 @@ impl Call<Text> {
     /// Reads `Function(argument)`.
     pub fn parse(name: &Text, text: &Text, weight: Option<&Text>, input: &Schema) -> Result<Self> {
         let malformed = || {
-            text.error("expected one function, such as `Sum(amount)`").help("calculate with results in a transformer")
+            text.error("expected one function, such as `Sum(amount)`").help(match input.get(text) {
+                Some(_) => format!("name it in `group_by`, or take one of its values with `First({text})`"),
+                None => "calculate with results in a transformer".into(),
+            })
         };
         let (open, close) =
             (text.find('(').ok_or_else(malformed)?, text.trim_end().strip_suffix(')').ok_or_else(malformed)?.len());

@@ -66,10 +66,16 @@ impl<'a> Reader<'a> {
                     .map_err(Fault)
             }
             (Value::Scalar(text), None) => Ok(text.clone()),
-            (Value::Empty, _) => {
-                Err(Fault(Error::invalid("this has no value").help("a value that starts with `#` needs quotes")))
-            }
-            _ => self.expected("a single value"),
+            (Value::Empty, _) => Err(Fault(
+                Error::invalid("this has no value")
+                    .help("give it one, or remove the key; a value that starts with `#` needs quotes"),
+            )),
+            (Value::List(_), _) => self.expected("a single value").map_err(|Fault(error)| {
+                Fault(error.help("give just one, with no `-` or `[ ]`; text that starts with `[` needs quotes"))
+            }),
+            (Value::Map(_), _) => self.expected("a single value").map_err(|Fault(error)| {
+                Fault(error.help("give it on the key's own line; text that starts with `{` needs quotes"))
+            }),
         }
     }
 
@@ -103,7 +109,12 @@ pub fn substitute_with(
         let name = text[start + 2..end].trim();
         let parameter = parameters.iter().find(|parameter| parameter.name == name).ok_or_else(|| {
             let mut error = Error::unknown("parameter", name, parameters.iter().map(|parameter| &parameter.name));
-            error.help.get_or_insert_with(|| "declare it under `parameters:`".into());
+            error.help.get_or_insert_with(|| match name.contains(char::is_lowercase) {
+                true => "declare it under `parameters:`".into(),
+                false => {
+                    format!("declare it under `parameters:`; an environment variable as `{name}: {{env: {name}}}`")
+                }
+            });
             error.at(text.place_of(start..end + 1))
         })?;
         result += &text[done..start];
@@ -188,7 +199,12 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         visitor.visit_map(Entries { entries: self.node.entries().map_err(Fault)?, reader: self })
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
+    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, keys: &[&str], visitor: V) -> Result<V::Value> {
+        if let (Err(error), Value::Scalar(_), [_, ..]) = (self.node.entries(), &*self.node.value, keys) {
+            return Err(Fault(
+                error.help(format!("write `{{key: value, ...}}`; the keys are `{}`", keys.join("`, `"))),
+            ));
+        }
         self.deserialize_map(visitor)
     }
 

@@ -1,6 +1,7 @@
 //! Job text as a tree that keeps each scalar's spelling and place, and `serde` over that tree.
 
 mod de;
+mod diagnose;
 mod parse;
 
 use std::rc::Rc;
@@ -9,6 +10,8 @@ use tutti_record::{Error, Place, Result, Text};
 
 pub use de::{read, substitute_with};
 pub use parse::{MAX_JOB_BYTES, parse};
+
+const MAX_SHOWN_BYTES: usize = 80;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -35,7 +38,13 @@ impl Node {
         match &*self.value {
             Value::Map(entries) => Ok(entries),
             Value::Empty => Ok(&[]),
-            _ => Err(self.error(format!("expected `key: value` entries, but found {}", self.describe()))),
+            other => {
+                let error = self.error(format!("expected `key: value` entries, but found {}", self.describe()));
+                Err(error.help(match other {
+                    Value::List(_) => "write each as `name: ...` on a line of its own, with no `-`",
+                    _ => "write them on indented lines below, or as `{key: value, key: value}`",
+                }))
+            }
         }
     }
 
@@ -52,6 +61,9 @@ impl Node {
     fn describe(&self) -> String {
         match &*self.value {
             Value::Empty => "nothing".into(),
+            Value::Scalar(text) if text.len() > MAX_SHOWN_BYTES => {
+                format!("`{}...`", &text[..text.floor_char_boundary(MAX_SHOWN_BYTES)])
+            }
             Value::Scalar(text) => format!("`{text}`"),
             Value::List(_) => "a list".into(),
             Value::Map(_) => "`key: value` entries".into(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput};
 use tutti_record::{Error, Place, Result, Text};
 
+use super::diagnose::{RETYPE_BLANKS, syntax_error, with_quoted_line};
 use super::{Node, Value};
 
 pub const MAX_JOB_BYTES: usize = 16 << 20;
@@ -97,7 +98,7 @@ impl<'a> Builder<'a> {
             }
             Event::Scalar(.., Some(_)) | Event::SequenceStart(_, Some(_)) | Event::MappingStart(_, Some(_)) => {
                 let error = Error::invalid("YAML reads `!` here as a tag, and jobs have no tags").at(place);
-                return Err(self.with_quoted_line(error));
+                return Err(with_quoted_line(self.source, error));
             }
             Event::Scalar(text, style, anchor, None) => {
                 self.unfolded += text.len();
@@ -142,11 +143,20 @@ impl<'a> Builder<'a> {
                 (event, span) => self.node(event, span, depth)?,
             };
             let Value::Scalar(name) = &*key.value else {
-                return Err(self.with_quoted_line(key.error(format!("a key must be a name, not {}", key.describe()))));
+                return Err(with_quoted_line(
+                    self.source,
+                    key.error(format!("a key must be a name, not {}", key.describe())),
+                ));
             };
             let name = Text { text: name.clone(), place: Some(key.place.clone()) };
+            if name.starts_with('\u{A0}') && self.source[..key.place.bytes.start].trim_end_matches(' ').ends_with('\n')
+            {
+                return Err(name.error("this line is indented with no-break spaces").help(RETYPE_BLANKS));
+            }
             if !seen.insert(name.text.clone()) {
-                return Err(name.error(format!("`{name}` is given twice")).help("rename or remove one of them"));
+                return Err(name
+                    .error(format!("`{name}` is given twice"))
+                    .help("rename or remove one of them, or check the indentation of the keys above"));
             }
             let (event, span) = self.next()?;
             let mut value = self.node(event, span, depth)?;
@@ -167,34 +177,6 @@ impl<'a> Builder<'a> {
 
     fn syntax_error(&mut self, error: &ScanError) -> Error {
         let place = self.place(Span::empty(*error.marker()));
-        self.with_quoted_line(Error::invalid(format!("this is not valid YAML: {}", error.info())).at(place))
-    }
-
-    /// If the error's line has a value that YAML would misread, shows the line rightly quoted.
-    fn with_quoted_line(&self, error: Error) -> Error {
-        let number = error.place.as_ref().map_or(0, |place| place.line);
-        let line = self.source.lines().nth(number.saturating_sub(1)).unwrap_or_default();
-        if line[..line.len() - line.trim_start().len()].contains('\t') {
-            return error.help("indent with spaces, not tabs");
-        }
-        let Some((key, value)) = line.trim().split_once(": ") else { return error };
-        let value = value.trim();
-        if value.starts_with(['{', '[']) || key.contains(['{', '[']) {
-            let needs_quotes = value.contains("${") || value.contains(['(', '[']);
-            let help = "inside { } and [ ], put quotes around a value that has `${`, a comma or a bracket";
-            return if needs_quotes { error.help(help) } else { error };
-        }
-        if !value.contains(": ")
-            && !value.ends_with(':')
-            && !value.starts_with(['\'', '"', '@', '!', '*', '&', '%', '`', '-'])
-        {
-            return error;
-        }
-        let quoted = if value.contains(['"', '\\']) {
-            format!("'{}'", value.replace('\'', "''"))
-        } else {
-            format!("\"{value}\"")
-        };
-        error.help(format!("if this is one expression, quote it:\n{key}: {quoted}"))
+        syntax_error(self.source, place, error.info())
     }
 }
