@@ -16,7 +16,7 @@ use crate::{Failure, run};
 #[derive(Args)]
 pub struct Test {
     /// Test files, directories to search for *.test.yaml, or with --expect one job or export
-    #[arg(value_name = "TEST_OR_JOB", required = true)]
+    #[arg(value_name = "TEST_OR_JOB", default_value = ".")]
     paths: Vec<PathBuf>,
     /// Rows for a source: STAGE=FILE, or a directory of files named STAGE.csv or STAGE-LINK.csv
     #[arg(long, value_name = "STAGE=FILE|DIR", requires = "expect")]

@@ -50,7 +50,7 @@ impl New {
         terminal::print(format!(
             "Made the project `{name}`. Next:\n\n{enter}  \
              tutti run totals    # runs jobs/totals.yaml, which writes out/totals.csv\n  \
-             tutti test tests    # compares its rows with the expected ones\n"
+             tutti test          # compares its rows with the expected ones\n"
         ))
     }
 }

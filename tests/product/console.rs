@@ -10,26 +10,30 @@ use crate::prerequisites::has;
 use crate::sandbox::{Running, Sandbox, eventually};
 use crate::services::{Cluster, Service, sums};
 
-const IN_BROWSER: &str = "tests/console/in_browser.py";
+fn in_browser(test: &str) {
+    if has("chromium") {
+        in_python("tests/console/in_browser.py", test);
+    }
+}
 
 #[test]
 fn a_browser_follows_a_run_to_its_end() {
-    in_python(IN_BROWSER, "follows_a_run_to_its_end");
+    in_browser("follows_a_run_to_its_end");
 }
 
 #[test]
 fn a_browser_follows_a_failure_to_its_cause() {
-    in_python(IN_BROWSER, "follows_a_failure_to_its_cause");
+    in_browser("follows_a_failure_to_its_cause");
 }
 
 #[test]
 fn a_browser_stops_and_reruns_on_a_conductor() {
-    in_python(IN_BROWSER, "stops_and_reruns_on_a_conductor");
+    in_browser("stops_and_reruns_on_a_conductor");
 }
 
 #[test]
 fn a_browser_draws_a_sequence_as_a_timeline() {
-    in_python(IN_BROWSER, "draws_a_sequence_as_a_timeline");
+    in_browser("draws_a_sequence_as_a_timeline");
 }
 
 struct Caller {

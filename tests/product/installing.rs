@@ -49,7 +49,7 @@ fn a_new_project_does_what_it_says_to_type_next() {
     let printed = shell(&sandbox, r#"tutti new "work/Ann's shop""#);
     let (first, commands) = printed.split_once('\n').unwrap();
     assert_eq!(first, "Made the project `Ann_s_shop`. Next:");
-    assert!(shell(&sandbox, commands).starts_with("tests/totals.test.yaml: passed"));
+    assert!(shell(&sandbox, commands).starts_with("./tests/totals.test.yaml: passed"));
     let read = |file: &str| sandbox.read(&format!("work/Ann's shop/{file}"));
     assert_eq!(read("out/totals.csv"), "customer,orders,spent\n2,1,1200.50\n1,2,890.00\n3,2,179.99\n9,1,15.75\n");
 

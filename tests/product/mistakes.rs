@@ -71,6 +71,7 @@ fn on_the_command_line() {
         ("init", "try 'tutti new'"),
         ("run job.yaml day=1", "'-p NAME=VALUE'"),
         ("run job.yaml --dry-run", "'--validate'"),
+        ("run job.yaml --memory 512", "such as 512MB"),
         ("eval 1 + 2", "put the expression in quotes"),
         ("runs show last", "'tutti runs list'"),
         ("run job.yml", "did you mean `job.yaml`?"),

@@ -20,16 +20,16 @@ pub struct Planning {
     #[command(flatten)]
     pub loading: Loading,
     /// The node configuration, in YAML or .apt syntax [default: $APT_CONFIG_FILE]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Nodes and memory")]
     config: Option<PathBuf>,
     /// Use this many nodes on this host [default: one for each core]
-    #[arg(long, value_name = "N", conflicts_with = "config")]
+    #[arg(long, value_name = "N", conflicts_with = "config", help_heading = "Nodes and memory")]
     nodes: Option<usize>,
     /// The memory of the whole run on each host, such as 2GB [default: half of what there is]
-    #[arg(long, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE", value_parser = memory_size, help_heading = "Nodes and memory")]
     memory: Option<ByteSize>,
     /// Give every operator a process of its own
-    #[arg(long)]
+    #[arg(long, help_heading = "Nodes and memory")]
     no_combine: bool,
     /// For tests: the most rows in a batch
     #[arg(long, hide = true)]
@@ -43,6 +43,12 @@ pub struct Planning {
 
     #[command(flatten)]
     pub access: Access,
+}
+
+/// A small number with no unit was not meant as bytes, and would only make the run spill.
+fn memory_size(text: &str) -> Result<ByteSize, &'static str> {
+    let lacks_unit = text.trim().parse::<f64>().is_ok_and(|number| number < 1e6);
+    text.parse().ok().filter(|_| !lacks_unit).ok_or("write a number and its unit, such as 512MB or 2GB")
 }
 
 impl Planning {

@@ -11,10 +11,10 @@ use tutti_score::Job;
 #[derive(Args, Clone, Default)]
 pub struct Surroundings {
     /// Another DataStage export, or a directory of them, with the parameter sets and shared containers that a job uses
-    #[arg(long = "library", value_name = "EXPORT")]
+    #[arg(long = "library", value_name = "EXPORT", help_heading = "DataStage exports")]
     libraries: Vec<PathBuf>,
     /// The DataStage project's DSParams file, which has the values of $PROJDEF
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "DataStage exports")]
     dsparams: Option<PathBuf>,
 }
 
