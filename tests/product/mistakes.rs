@@ -112,6 +112,7 @@ fn in_an_expression() {
         ("1>0&&2>0", "write `And`, `Or` and `Not`"),
         ("1>0||2>0", "`||` joins text"),
         ("Abs(5%2)", "the remainder is `Mod(a, b)`"),
+        ("CurrentDate()>2024-12-31", "a constant date needs quotes"),
         ("2*$rate", "a parameter is `${rate}`"),
         ("2*{{rate}}", "a parameter is `${name}`"),
     ] {

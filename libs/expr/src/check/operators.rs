@@ -150,8 +150,14 @@ impl Checker<'_> {
             vec![at_scale(left, scale), at_scale(right, scale)]
         } else {
             let ty = common_type(&left.ty, &right.ty).filter(|ty| Lane::of(ty) != Lane::Nested).ok_or_else(|| {
-                Error::invalid(format!("{} cannot be compared with {}", left.ty, right.ty))
-                    .help("declare the column's type where it is read, or convert one side")
+                Error::invalid(format!("{} cannot be compared with {}", left.ty, right.ty)).help(
+                    match [&left.ty, &right.ty] {
+                        [Type::Date | Type::Timestamp { .. }, other] if other.is_integer() => {
+                            "a constant date needs quotes, as in `due > '2024-12-31'`"
+                        }
+                        _ => "declare the column's type where it is read, or convert one side",
+                    },
+                )
             })?;
             vec![self.convert(left, &ty, Purpose::Operand)?, self.convert(right, &ty, Purpose::Operand)?]
         };
