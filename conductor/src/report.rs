@@ -136,6 +136,9 @@ pub struct TargetReport {
     pub host: Option<String>,
     /// Its rows were written as they came, so a failed run may have written some.
     pub immediate: bool,
+    /// A second run would add its rows again.
+    #[serde(default)]
+    pub appends: bool,
     pub committed: bool,
 }
 

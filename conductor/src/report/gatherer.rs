@@ -139,6 +139,7 @@ impl<'a> Gatherer<'a> {
             path: planned.target.name.clone(),
             host: planned.target.host.clone(),
             immediate: planned.target.immediate,
+            appends: planned.target.mode == tutti_connectors::WriteMode::Append,
             committed: committed.contains(&planned.target),
         };
         let links = self.steps_by_stage.iter().enumerate().flat_map(|(stage, steps)| {

@@ -54,11 +54,17 @@ pub fn status_words(code: u8) -> &'static str {
     }
 }
 
-/// Not only the targets of its rejects.
-fn has_written(report: &Report) -> bool {
+/// What a run that failed has left for a second run to write again. The targets of its rejects do not count.
+pub fn what_it_wrote(report: &Report) -> Option<String> {
     let mut staged = report.targets.iter().filter(|target| !target.immediate);
     let is_halfway = report.error.as_ref().is_some_and(|error| error.reason == Some(Reason::CommitHalfway));
-    is_halfway || (staged.clone().next().is_some() && staged.all(|target| target.committed))
+    if is_halfway || (staged.clone().next().is_some() && staged.all(|target| target.committed)) {
+        return Some("it had written its targets".into());
+    }
+    // The counts of a run that failed can be behind, so any stage that takes rows may have had some.
+    let takes_rows = |stage: &String| report.links.iter().any(|link| link.to == *stage);
+    let added = report.targets.iter().find(|target| target.immediate && target.appends && takes_rows(&target.stage))?;
+    Some(format!("it had begun to add rows to {}", added.path))
 }
 
 impl Performer<'_> {
@@ -79,13 +85,11 @@ impl Performer<'_> {
 
     /// `run` has failed.
     pub fn check_may_repeat(&self, run: u64) -> Result<()> {
-        let report = self.report_of(run)?;
-        if !self.stage.sequence.is_classic() && !self.stage.controller.start.resuming.resume && has_written(&report) {
-            let (job, name) = (&report.job, &self.activity.name);
-            return Err(Error::failed(format!("run {run} of `{job}` failed only after it had written its targets"))
-                .help(format!("so that no row is loaded twice, it is not run again unasked: `--skip {name}` counts it as done, and `--resume` runs it")));
-        }
-        Ok(())
+        let (report, name) = (self.report_of(run)?, &self.activity.name);
+        let is_allowed = self.stage.sequence.is_classic() || self.stage.controller.start.resuming.resume;
+        let Some(written) = what_it_wrote(&report).filter(|_| !is_allowed) else { return Ok(()) };
+        Err(Error::failed(format!("run {run} of `{}` failed only after {written}", report.job))
+            .help(format!("so that no row is loaded twice, it is not run again unasked: `--skip {name}` counts it as done, and `--resume` runs it")))
     }
 
     pub fn job(&self, call: Call) -> Result<Ending> {
@@ -104,6 +108,7 @@ impl Performer<'_> {
             mode: if call.action == JobAction::Validate { Mode::Validate } else { Mode::Run },
             parameters: shared.chain(call.parameters).collect(),
             key: Some(key.clone()),
+            options: self.with_share_of_memory(callee.start.options.clone())?,
             trace_parent: self.stage.trace_parent.clone(),
             ..callee.start.clone()
         };
@@ -128,6 +133,17 @@ impl Performer<'_> {
             control("DSWaitForJob", format!("Job {name} has finished, status = {code} ({words})")),
         );
         self.ending_of(&run)
+    }
+
+    /// Jobs that run side by side share the sequence's memory. A conductor's queue sees to that itself.
+    fn with_share_of_memory(&self, mut options: Vec<String>) -> Result<Vec<String>> {
+        let controller = self.stage.controller;
+        if self.jobs_running > 1 && controller.operations.client().is_none() {
+            let memory = if controller.run.memory > 0 { controller.run.memory } else { crate::default_memory()? };
+            options.retain(|option| !option.starts_with("--memory="));
+            options.push(format!("--memory={}", memory / self.jobs_running as u64));
+        }
+        Ok(options)
     }
 
     fn ending_of(&self, run: &Summary) -> Result<Ending> {

@@ -65,6 +65,11 @@ impl<'a> Machine<'a> {
         self.running.is_empty()
     }
 
+    pub fn jobs_running(&self) -> usize {
+        let is_job = |turn: &&Turn| matches!(self.sequence.activities[turn.activity].action, Action::Job(_));
+        self.running.keys().filter(is_job).count()
+    }
+
     pub fn failure(&self) -> Option<&Error> {
         self.failure.as_ref()
     }

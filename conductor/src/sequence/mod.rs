@@ -1,6 +1,7 @@
 //! Running a sequence. `machine.rs` decides; this starts a thread for each turn that it begins, and keeps the log.
 
 mod child;
+mod fallbacks;
 mod machine;
 #[cfg(test)]
 mod machine_tests;
@@ -155,7 +156,8 @@ impl<'a> Coordinator<'a, '_> {
             self.log(EventKind::Warning, "sequence.exception", &turn, message);
         }
         let activity = &stage.sequence.activities[turn.activity];
-        let perform = move || Performer { stage, order: &order, activity }.perform();
+        let jobs_running = self.machine.jobs_running();
+        let perform = move || Performer { stage, order: &order, activity, jobs_running }.perform();
         let started = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, perform);
         if let Err(error) = started.cannot(|| "start a thread") {
             let _ = stage.news.send(News::Ended {

@@ -39,7 +39,7 @@ pub fn reopen(sequence: &Sequence, checkpoints: &mut BTreeMap<String, Checkpoint
     for (name, checkpoint) in checkpoints.iter_mut() {
         if let Checkpoint::Failed { stands, .. } = checkpoint {
             let ends = ends_of(name);
-            *stands = ends.iter().any(is_followed);
+            *stands |= ends.iter().any(is_followed);
             reopened.extend(ends.iter().filter(|_| !*stands).map(|end| end.name(sequence)));
         }
     }

@@ -65,6 +65,8 @@ pub struct Performer<'a> {
     pub stage: &'a Stage<'a>,
     pub order: &'a Order,
     pub activity: &'a Activity,
+    /// As the turn begins, with those that begin beside it.
+    pub jobs_running: usize,
 }
 
 impl Performer<'_> {
@@ -138,7 +140,7 @@ impl Performer<'_> {
                 self.remember(ending);
                 return Ok((
                     Ending {
-                        error: Some(Error::failed("that was in an earlier run, which went on to a later pass")),
+                        error: Some(Error::failed("that was in an earlier run, which went on from it")),
                         ..ending.clone()
                     },
                     true,
@@ -169,10 +171,12 @@ impl Performer<'_> {
             (Action::Variables(_) | Action::WaitForFile(_), _) => kept.values != ending.values,
             _ => self.activity.is_result_read && (has_lost("output") || has_lost("return_value")),
         };
-        let goes_on_in_loop = self.activity.on_failure == OnFailure::Continue && !self.order.turn.pass.is_empty();
+        // Outside a loop, DataStage tries every failure again.
+        let may_stand = self.activity.on_failure == OnFailure::Continue
+            && !(self.stage.sequence.is_classic() && self.order.turn.pass.is_empty());
         match ending.outcome {
             Outcome::Ok | Outcome::Warning if !is_left_out => self.record(&Checkpoint::Succeeded(kept)),
-            Outcome::Failed if goes_on_in_loop => self.record(&Checkpoint::Failed { ending: kept, stands: false }),
+            Outcome::Failed if may_stand => self.record(&Checkpoint::Failed { ending: kept, stands: false }),
             _ => Ok(()),
         }
     }

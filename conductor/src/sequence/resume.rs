@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use tutti_record::{Error, Result, secrets};
 use tutti_score::sequence::{Action, Sequence};
 
-use super::passes;
+use super::child::what_it_wrote;
 use super::turn::{Checkpoint, Turn};
+use super::{fallbacks, passes};
 use crate::history::{Filter, Mode, RunStatus, json};
 use crate::operations::Controller;
 
@@ -79,10 +80,28 @@ pub(super) fn take_up(
         heading.check_is_same_work(&own, sequence, controller, &checkpoints)?;
     }
     operations.set_checkpoint(&instance, HEADING, &json(&own))?;
+    if !sequence.is_classic() {
+        fallbacks::settle(sequence, &mut checkpoints, |checkpoint| has_worked(checkpoint, controller))?;
+    }
     for end in passes::reopen(sequence, &mut checkpoints) {
         operations.set_checkpoint(&instance, &end, &json(&Checkpoint::Reopened))?;
     }
     Ok((checkpoints, heading.map(|heading| heading.run)))
+}
+
+/// Whether its turn has succeeded, may still do so, or wrote rows before it failed.
+fn has_worked(checkpoint: &Checkpoint, Controller { operations, .. }: &Controller) -> Result<bool> {
+    let failed = match checkpoint {
+        Checkpoint::Succeeded(_) => return Ok(true),
+        Checkpoint::Started { key } => match operations.run_with_key(key)? {
+            Some(run) if !matches!(run.status, RunStatus::Failed | RunStatus::Stopped) => return Ok(true),
+            run => run.map(|run| run.id),
+        },
+        Checkpoint::Failed { ending, .. } => ending.run,
+        Checkpoint::Reopened => None,
+    };
+    let report = failed.map(|run| operations.look(run, i64::MAX as u64)).transpose()?.and_then(|seen| seen.report);
+    Ok(report.is_some_and(|report| what_it_wrote(&report).is_some()))
 }
 
 /// What they had done may be undone by a run from the beginning, so they must not skip it.

@@ -95,10 +95,10 @@ pub enum Checkpoint {
         key: String,
     },
     Succeeded(Ending),
-    /// In a loop, and the sequence went on from it.
+    /// The sequence went on from it.
     Failed {
         ending: Ending,
-        /// Whether it is not to be tried again, which `passes.rs` decides.
+        /// Whether it is not to be tried again, which `fallbacks.rs` and `passes.rs` decide.
         #[serde(skip)]
         stands: bool,
     },

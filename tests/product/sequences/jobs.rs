@@ -60,3 +60,17 @@ fn the_jobs_of_a_sequence_that_dies_are_stopped() {
         Box::new(move || process.signal(rustix::process::Signal::KILL))
     });
 }
+
+#[test]
+fn jobs_that_run_side_by_side_share_the_memory() {
+    let sandbox = with_sequence(
+        "activities:
+  a: {type: job, job: numbers, invocation: a, parameters: {out: a.csv}}
+  b: {type: job, job: numbers, invocation: b, parameters: {out: b.csv}}
+  c: {type: job, job: numbers, invocation: c, after: [a, b]}",
+    );
+    sandbox.tutti("run s.yaml --nodes 1 --memory 600MiB").succeeded();
+    let runs = sandbox.tutti("runs list --job numbers --json").succeeded().stdout;
+    let memory = |line| serde_json::from_str::<Value>(line).unwrap()["memory"].as_u64().unwrap() >> 20;
+    assert_eq!(runs.lines().map(memory).collect::<Vec<_>>(), [600, 300, 300]);
+}

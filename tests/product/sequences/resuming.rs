@@ -157,3 +157,73 @@ fn a_reset_makes_the_sequences_inside_start_from_their_beginnings_too() {
     sandbox.tutti("runs reset s").succeeded();
     assert_eq!([run(), run()], ["clear load", ""]);
 }
+
+#[test]
+fn a_failure_stands_once_its_fallback_has_loaded() {
+    let fallback = "{type: job, job: numbers, after: load.failed}";
+    for (rest, is_retried) in [
+        (
+            format!(
+                "spare: {fallback}\n  last: {{type: command, after: [load, spare], join: any, command: test -e ready}}"
+            ),
+            false,
+        ),
+        (format!("spare: {fallback}\n  last: {{type: command, command: test -e ready}}"), false),
+        ("spare: {type: job, job: numbers, after: load.failed, parameters: {how: fail}}".into(), true),
+        (
+            "note: {type: command, after: load.failed, command: 'true'}\n  end: {type: terminate, after: note}".into(),
+            true,
+        ),
+    ] {
+        let sandbox = with_sequence(&format!(
+            "activities:\n  load: {{type: job, job: numbers, parameters: {{out: a/out.csv}}, on_failure: continue}}\n  {rest}"
+        ));
+        sandbox.write("a", "in the way");
+        assert_eq!(sandbox.tutti("run s.yaml --nodes 1").status, Some(1));
+        std::fs::remove_file(sandbox.path("a")).unwrap();
+        sandbox.write("ready", "");
+        sandbox.tutti("run s.yaml --nodes 1").succeeded();
+        let loaded = ["a/out.csv", "out.csv"].map(|name| std::fs::read_to_string(sandbox.path(name)).ok());
+        assert_eq!(loaded, [is_retried, !is_retried].map(|has| has.then(|| "n\n0\n1\n2\n".into())), "{rest}");
+    }
+}
+
+#[test]
+fn a_fallback_settles_its_own_pass_or_all_the_tries_before_it() {
+    let run_twice = |rest: &str| {
+        let sandbox = with_sequence(&format!(
+            "activities:
+  each: {{type: loop, values: [a, b]}}
+  load: {{type: command, after: each, command: 'test -e ready; echo load ${{each.value}} >> trace', on_failure: continue}}
+  last: {{type: command, command: test -e ready}}
+  {rest}"
+        ));
+        sandbox.tutti("run s.yaml").failed_with("exited with status 1");
+        sandbox.write("ready", "");
+        sandbox.tutti("run s.yaml").succeeded();
+        sandbox.trace()
+    };
+    let in_first_pass = "end: {type: end_loop, loop: each, after: load.always}
+  spare: {type: command, after: {activity: load.failed, when: each.pass = 1}, command: echo spare >> trace}";
+    assert_eq!(run_twice(in_first_pass), ["spare", "load b"]);
+    let after_tries = "again: {type: end_loop, loop: each, after: load.failed}
+  spare: {type: command, after: again, command: echo spare >> trace}";
+    assert_eq!(run_twice(after_tries), ["spare"]);
+}
+
+#[test]
+fn a_job_that_has_added_rows_to_an_immediate_target_is_not_run_again_unasked() {
+    let sandbox = with_sequence("activities: {j: {type: job, job: send}}");
+    sandbox.write(
+        "send.yaml",
+        "stages:
+  rows: {type: row_generator, rows: 2, columns: {n: int8}}
+  out: {type: external_target, input: rows, header: false, command: 'cat >> trace; test -e ready'}",
+    );
+    sandbox.tutti("run s.yaml --nodes 1").failed_with("exited with status 1");
+    sandbox.write("ready", "");
+    sandbox.tutti("run s.yaml --nodes 1").failed_with("had begun to add rows to");
+    assert_eq!(sandbox.trace(), ["0", "1"]);
+    sandbox.tutti("run s.yaml --nodes 1 --resume").succeeded();
+    assert_eq!(sandbox.trace(), ["0", "1"]);
+}
