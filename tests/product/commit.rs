@@ -228,3 +228,15 @@ fn the_report_replaces_none_of_the_runs_files() {
     }
     assert_eq!((sandbox.files(), sandbox.read("in.csv")), (vec!["in.csv".into(), "job.yaml".into()], ROWS.into()));
 }
+
+#[test]
+fn a_failed_run_removes_the_directories_that_it_made() {
+    let sandbox = copying("path: old/new/a/out.csv");
+    let more = "  b: {type: write_file, input: in, path: old/new/b.csv}
+  c: {type: write_data_set, input: in, path: old/new/c/c.ds}";
+    sandbox.write("job.yaml", sandbox.read("job.yaml") + more);
+    sandbox.write("in.csv", "n\n1\n2,3\n");
+    fs::create_dir(sandbox.path("old")).unwrap();
+    sandbox.tutti("run job.yaml").failed_with("2 fields");
+    assert_eq!(fs::read_dir(sandbox.path("old")).unwrap().count(), 0);
+}

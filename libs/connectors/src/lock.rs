@@ -3,19 +3,25 @@
 //! The lock is an `flock` on a hidden file beside the target, so it ends with its process. The holder removes the
 //! file before it lets go; whoever then wins the old file sees that it has lost its name, and tries again.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use tutti_record::{Error, Result};
 
 use crate::{Target, path};
 
+/// The directories that locks have made. One can hold several targets, so it goes with whichever lock ends last.
+static MADE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
 pub struct Lock {
     path: PathBuf,
     file: File,
+    target: PathBuf,
 }
 
 impl Lock {
@@ -23,11 +29,10 @@ impl Lock {
     /// same holder is an earlier attempt's, on a host that hangs, and is broken.
     pub fn take(target: &Target, holder: &str) -> Result<Self> {
         let path = path::beside(&target.path, "tutti-lock");
-        target.explain(path.parent().map_or(Ok(()), fs::create_dir_all))?;
         let mut options = OpenOptions::new();
         options.read(true).write(true).create(true).custom_flags(rustix::fs::OFlags::NOFOLLOW.bits() as i32);
         loop {
-            let mut file = target.explain(options.open(&path))?;
+            let mut file = target.explain(open_with_directories(&path, &options))?;
             match file.try_lock() {
                 Ok(()) => {}
                 Err(TryLockError::Error(error)) => return target.explain(Err(error)),
@@ -43,7 +48,7 @@ impl Lock {
             if target.explain(file.metadata())?.nlink() > 0 {
                 // The name of the holder is a courtesy, and a full disk will be reported soon enough.
                 let _ = file.set_len(0).and_then(|()| file.write_all(holder.as_bytes()));
-                return Ok(Self { path, file });
+                return Ok(Self { path, file, target: target.path.clone() });
             }
         }
     }
@@ -54,8 +59,30 @@ impl Lock {
         if let Ok(file) = OpenOptions::new().write(true).open(&path)
             && file.try_lock().is_ok()
         {
-            drop(Self { path, file });
+            drop(Self { path, file, target: target.path.clone() });
         }
+    }
+}
+
+fn open_with_directories(path: &Path, options: &OpenOptions) -> io::Result<File> {
+    let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut attempt = || {
+        made.extend(path.ancestors().skip(1).take_while(|directory| !directory.exists()).map(Path::to_owned));
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        options.open(path)
+    };
+    // Another run that fails just now may remove the directory while it is still empty.
+    attempt().or_else(|error| if error.kind() == io::ErrorKind::NotFound { attempt() } else { Err(error) })
+}
+
+/// Removes the directories that were made for `path`, if nothing was written there.
+fn remove_empty_directories(path: &Path) {
+    let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    for directory in path.ancestors().skip(1) {
+        if !made.contains(directory) || fs::remove_dir(directory).is_err() {
+            return;
+        }
+        made.remove(directory);
     }
 }
 
@@ -76,6 +103,12 @@ impl Drop for Lock {
         // A file left behind is harmless: the next run takes it over.
         if self.file.metadata().is_ok_and(|file| file.nlink() > 0) {
             let _ = fs::remove_file(&self.path);
+        }
+        if self.target.exists() {
+            let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+            made.retain(|directory| !self.path.starts_with(directory));
+        } else {
+            remove_empty_directories(&self.path);
         }
     }
 }
