@@ -142,7 +142,8 @@ fn the_loss_of_a_host_never_moves_a_target_out_of_its_directory() {
         Err(error) => Err(error.kind),
     };
     assert_eq!(owner(&cluster.hosts(), "out.csv", &["a:1"]), Err(ErrorKind::Disconnected));
-    assert_eq!(owner(&cluster.hosts(), "out.csv", &["c:1"]).unwrap(), "a:1");
+    assert_eq!(owner(&cluster.hosts(), "out.csv", &["c:1"]), Err(ErrorKind::Disconnected));
+    assert_eq!(owner(&cluster.hosts(), "shared/out.csv", &["c:1"]).unwrap(), "a:1");
     assert_eq!(owner(&cluster.hosts(), "new/out.csv", &["c:1"]), Err(ErrorKind::Disconnected));
 
     cluster.write("c:1", "out.csv", "n\n");

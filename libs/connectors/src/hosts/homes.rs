@@ -62,13 +62,11 @@ impl Finder<'_> {
         let sharing = answers.iter().filter(|(_, other)| other.is_shared_with(spot));
         let hosts: Vec<Host> = sharing.map(|(host, _)| host.clone()).collect();
 
-        let mut before = self.candidates.iter().take_while(|&host| host != owner);
         let is_sure = match usage {
             _ if earlier.is_some() || silent.is_empty() || spot.exists => true,
             Use::Write if hosts.len() > 1 => true,
-            Use::Write => is_users || (spot.missing == 0 && !before.any(|host| silent.contains(host))),
             // That the others share a directory does not show that the absent host does, and it may have the file.
-            Use::Extend => is_users,
+            Use::Write | Use::Extend => is_users,
             Use::Find => false,
         };
         if !is_sure {
