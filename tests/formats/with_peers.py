@@ -197,7 +197,14 @@ def we_read_workbooks() -> None:
             "Zip": "02134",
         }
         same(found[2:], [{**last, "Paid": None}])
-    assert "has 2 sheets, and only `Notes` is read" in convert("in.xlsx", "x.csv")
+    assert "`Notes` and `Orders` could both be meant" in convert("in.xlsx", "x.csv", status=1)
+    with xlsxwriter.Workbook("months.xlsx") as book:
+        book.add_worksheet("January").write_column(0, 0, ["n", 1])
+        book.get_worksheet_by_name("January").write_column(0, 1, ["only", 2])
+        book.add_worksheet("Empty")
+        book.add_worksheet("February").write_column(0, 0, ["n", 3])
+    assert "`January` and `February`" in convert("months.xlsx", "x.csv", status=1, columns={"n": "int8"})
+    same(read("months.xlsx", columns={"only": "int8"}), [{"only": 2}])
     assert "did you mean `Orders`?" in convert("in.xlsx", "x.csv", status=1, sheet="Order")
 
     with zipfile.ZipFile("in.xlsx") as whole, zipfile.ZipFile("bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as bomb:

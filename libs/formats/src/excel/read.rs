@@ -71,6 +71,7 @@ impl<'a> Reader<'a> {
 
     /// The columns that the sheet shows.
     pub fn sample(book: &mut Book<'a>, layout: &Layout) -> Result<Schema> {
+        Self::check_no_rival(book, layout)?;
         let mut reader = Self::start(book, layout, SAMPLE.0)?;
         let (starts_in_1904, header) = (reader.sheet.starts_in_1904, reader.likely_header());
         let (names, rows) = match &reader.ahead.make_contiguous()[header..] {
@@ -99,6 +100,7 @@ impl<'a> Reader<'a> {
     pub fn new(book: &mut Book<'a>, layout: &Layout, wanted: &Schema) -> Result<Self> {
         let mut reader = Self::start(book, layout, SEARCHED_ROWS)?;
         let positions = reader.find_columns().map_err(|error| reader.in_sheet(error))?;
+        Self::check_no_rival(book, layout)?;
         reader.takers.resize(positions.iter().max().map_or(0, |last| last + 1), None);
         for (name, position) in layout.columns.names().zip(positions) {
             reader.takers[position].get_or_insert_default().extend(wanted.position(name));
@@ -128,8 +130,17 @@ impl<'a> Reader<'a> {
         Ok(positions)
     }
 
-    pub fn sheet_name(&self) -> &str {
-        &self.sheet.name
+    /// If the job names no sheet, fails unless the first is the only one that could be meant.
+    fn check_no_rival(book: &mut Book<'a>, layout: &Layout) -> Result<()> {
+        let names: Vec<String> = book.visible().filter(|_| layout.sheet.is_none()).map(str::to_owned).collect();
+        for name in names.iter().skip(1) {
+            let mut other = Self::start(book, &Layout { sheet: Some(name.clone()), ..layout.clone() }, SEARCHED_ROWS)?;
+            if (layout.strict || other.find_columns().is_ok()) && !other.ahead.is_empty() {
+                let error = Error::failed(format!("the sheets `{}` and `{name}` could both be meant", names[0]));
+                return Err(error.help("set `sheet`; to read several, use a stage for each and a `funnel`"));
+            }
+        }
+        Ok(())
     }
 
     fn next_row(&mut self, row: &mut Row) -> Result<bool> {

@@ -11,14 +11,14 @@ use tutti_record::{Error, ErrorKind, Result, Text};
 
 use super::paths::typed_columns;
 use super::{Decoded, Decoding, PartFormat, Parts, ReadFormat, ReadPlan, ReadRequest, Wanted};
-use crate::Severity;
 use crate::dialect::yes;
 
 /// One sheet of an Excel workbook. A reject's `line` is its row in the sheet. See [Formats](formats.md#excel).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReadExcel {
-    /// Its name, or its number among those that are not hidden. By default the first of those.
+    /// Its name, or its number among those that are not hidden. By default the first of those, unless another has rows of
+    /// the declared columns too, or any rows if none are declared.
     sheet: Option<Text>,
     /// `name: type` entries. They are found by name in the header, or from column A on if there is none; `column_C` is
     /// column C. Left out, the columns and their types come from the first rows.
@@ -80,13 +80,7 @@ impl PartFormat for Workbooks {
     fn open(&self, file: &Content, wanted: &Wanted) -> Result<Box<dyn Parts>> {
         let mut book = Book::open(file.ranges()?, file.unpacking.max_expansion)?;
         let reader = Reader::new(&mut book, &self.0, &wanted.columns[0])?;
-        let (name, sheets) = (reader.sheet_name(), book.visible().count());
-        let warning = format!(
-            "{} has {sheets} sheets, and only `{name}` is read; set `sheet` to say which is meant",
-            file.name()
-        );
-        let warning = (self.0.sheet.is_none() && sheets > 1).then_some(warning);
-        Ok(Box::new(SheetRows { reader, most: (wanted.batch_rows(), wanted.sizes.batch_bytes), warning }))
+        Ok(Box::new(SheetRows { reader, most: (wanted.batch_rows(), wanted.sizes.batch_bytes) }))
     }
 }
 
@@ -94,12 +88,10 @@ struct SheetRows {
     reader: Reader<'static>,
     /// The rows and bytes of a batch.
     most: (usize, usize),
-    warning: Option<String>,
 }
 
 impl Parts for SheetRows {
     fn next(&mut self, _: usize, out: &mut Decoded) -> Result<bool> {
-        out.messages.extend(self.warning.take().map(|warning| (Severity::Warning, warning)));
         Ok(out.take(self.reader.read(self.most.0, self.most.1)?))
     }
 }
