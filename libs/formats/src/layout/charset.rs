@@ -2,11 +2,12 @@
 
 use std::sync::OnceLock;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{BIG5, EUC_KR, Encoding, GB18030, GBK, SHIFT_JIS, UTF_8, UTF_16BE, UTF_16LE};
 use serde::{Deserialize, Serialize};
 use tutti_record::{Error, Result};
 
 use super::code_pages::{BASE, PAGES};
+use super::framing::find;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -100,6 +101,30 @@ impl Charset {
             Self::Ebcdic(_) => false,
             Self::Other(encoding) => encoding.is_ascii_compatible(),
         }
+    }
+
+    /// Whether the byte that starts a delimiter or quote can also be the second of a character, as `|` is in Shift JIS.
+    #[inline(always)]
+    pub(super) fn can_hide(self, byte: u8) -> bool {
+        let Self::Other(encoding) = self else { return false };
+        self.is_utf16() || byte >= b'0' && [SHIFT_JIS, GBK, GB18030, BIG5, EUC_KR].contains(&encoding)
+    }
+
+    /// The first place where a character starts and `mark` stands.
+    #[inline(always)]
+    pub(super) fn find(self, text: &[u8], mark: &[u8]) -> Option<usize> {
+        if self.can_hide(*mark.first()?) { self.find_by_character(text, mark) } else { find(text, mark) }
+    }
+
+    fn find_by_character(self, text: &[u8], mark: &[u8]) -> Option<usize> {
+        // GB 18030's characters of four bytes look like two pairs.
+        let is_pair = |rest: &[u8]| match rest {
+            _ if self.is_utf16() => true,
+            [0xA0..=0xDF | 0xFD.., ..] if self == Self::Other(SHIFT_JIS) => false,
+            rest => matches!(rest, [0x81..=0xFE, b'0'..=0xFE, ..]),
+        };
+        let starts = std::iter::successors(Some(0), |&at| Some(at + 1 + usize::from(is_pair(text.get(at..)?))));
+        starts.take_while(|&at| at < text.len()).find(|&at| text[at..].starts_with(mark))
     }
 
     /// Appends UTF-8. What is no character becomes a byte that UTF-8 never has, for the reader of strings to find.

@@ -54,7 +54,11 @@ impl Lines {
         let (&[delimiter], quote) = (&last.after_quote[..], record.fields.iter().find_map(|field| field.quote)) else {
             return None;
         };
-        let is_usable = |byte: u8| byte.is_ascii() && !b"\r\n".contains(&byte);
+        let is_usable = |byte: u8| {
+            byte.is_ascii()
+                && !b"\r\n".contains(&byte)
+                && !record.fields.iter().any(|field| field.charset.can_hide(byte))
+        };
         let fits = record.nodes.iter().all(|node| matches!(node, Node::Field(_)))
             && record
                 .fields

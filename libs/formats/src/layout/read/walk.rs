@@ -2,7 +2,6 @@
 
 use super::{ABSENT, Track};
 use crate::layout::field::{Delimiter, Field, Form, Measure};
-use crate::layout::framing::find;
 use crate::layout::{Count, Framing, Layout, Node, Record, Span, range};
 
 /// Why a record does not have its layout, and at which field if at any.
@@ -281,7 +280,7 @@ impl<'a> Walk<'a> {
     fn delimited(&mut self, field: &Field) -> Span {
         let (start, rest) = (self.at, &self.text[self.at..]);
         let found = match &field.delimiter {
-            Delimiter::Bytes(mark) => find(rest, mark).map(|length| (length, mark.len())),
+            Delimiter::Bytes(mark) => field.charset.find(rest, mark).map(|length| (length, mark.len())),
             Delimiter::Blanks => rest.iter().position(u8::is_ascii_whitespace).map(|length| (length, 1)),
             _ => None,
         };
@@ -291,7 +290,7 @@ impl<'a> Walk<'a> {
         let extra = match &field.after_quote[..] {
             _ if self.layout.bends || field.delimiter != Delimiter::End => None,
             b" " => None,
-            between => find(rest, between),
+            between => field.charset.find(rest, between),
         };
         (self.at, self.is_exhausted) = (start + extra.unwrap_or(length + mark), found.is_none());
         [start as u32, (start + extra.unwrap_or(length)) as u32]
@@ -307,5 +306,7 @@ fn quoted_length(inside: &[u8], closing: u8, field: &Field) -> Option<usize> {
             || after.starts_with(field.delimiter.written()) && field.delimiter != Delimiter::End
             || after.trim_ascii_start().is_empty()
     };
-    memchr::memchr_iter(closing, inside).find(ends_field).or_else(|| memchr::memchr(closing, inside))
+    let next = |from: usize| Some(from + field.charset.find(&inside[from..], &[closing])?);
+    let first = next(0);
+    std::iter::successors(first, |at| next(at + 1)).find(ends_field).or(first)
 }

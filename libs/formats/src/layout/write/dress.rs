@@ -139,7 +139,7 @@ impl<'a> Dresser<'a> {
     /// Refuses what would read back as something else. `bytes` is `value` in the field's charset.
     #[inline(always)]
     fn check(&self, value: &[u8], bytes: &[u8]) -> Result<(), Fault> {
-        let Field { nulls, padding, quote, after_quote, measure, delimiter, .. } = self.field;
+        let Field { nulls, padding, quote, after_quote, measure, delimiter, charset, .. } = self.field;
         if breaks_line(self.layout, bytes) || self.layout.tidies_lines && bytes.ends_with(b"\r") {
             return Err((
                 "holds the end of a record",
@@ -164,9 +164,9 @@ impl<'a> Dresser<'a> {
                 // The value's last bytes may also begin a long delimiter, which its own then completes.
                 let mark = delimiter.written();
                 let overlaps = |own: usize| bytes.ends_with(&mark[..own]) && mark.starts_with(&mark[own..]);
-                find(bytes, mark).is_some()
+                charset.find(bytes, mark).is_some()
                     || (1..mark.len()).any(overlaps)
-                    || *after_quote != b" " && find(bytes, after_quote).is_some()
+                    || *after_quote != b" " && charset.find(bytes, after_quote).is_some()
             }
         };
         if ends_early { Err(("holds its field's delimiter", "choose another `delim` or `quote`")) } else { Ok(()) }
