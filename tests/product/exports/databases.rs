@@ -184,3 +184,33 @@ fn stages_that_reach_different_tables_have_different_connections() {
     assert_eq!(named, connections.map(|(.., name)| name));
     assert!(!yaml.contains("hunter2"));
 }
+
+#[test]
+fn the_drs_greenplum_and_hive_connectors_load_and_read() {
+    for (kind, dialect) in [("DRS", "odbc"), ("Greenplum", "greenplum"), ("Hive", "hive")] {
+        let stage = |usage: &str| {
+            connector("DB", &format!("<GenerateSQL>1</GenerateSQL><TableName>t</TableName>{usage}"))
+                .replace("Oracle", kind)
+        };
+        let (columns, user) = ("col id integer | with KeyPosition = 1 | col city varchar", "param User 0 = scott");
+        let load = |job: &str, mode: u8| {
+            format!(
+                "job {job} | {user} | {} | {} | {columns}",
+                stage(&format!("<WriteMode>{mode}</WriteMode>")),
+                source(job, "DB")
+            )
+        };
+        let read = format!("job J | {user} | {} | {}", stage(""), target("out", "DB", columns));
+        let design = [load("Add", 0), load("Change", 1), load("Remove", 2), read].join(" | ");
+        let files =
+            [("Add.txt", "1,Oslo\n2,Rome\n3,Bern\n"), ("Change.txt", "2,Bonn\n4,Riga\n"), ("Remove.txt", "1,x\n")];
+        let sandbox = exported(&design, &files);
+        sandbox.write("connections.yaml", format!("db: {{driver: sqlite, path: rows.db, stands_for: {dialect}}}"));
+        let database = rusqlite::Connection::open(sandbox.path("rows.db")).unwrap();
+        database.execute_batch("CREATE TABLE t (id INTEGER PRIMARY KEY, city TEXT)").unwrap();
+        for job in ["Add", "Change", "Remove", "J"] {
+            sandbox.tutti(&format!("run J.dsx --job {job} --nodes 1")).succeeded();
+        }
+        assert_eq!(sandbox.read("out.out"), "2,Bonn\n3,Bern\n", "{kind}");
+    }
+}
