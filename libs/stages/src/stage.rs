@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_connectors::data_set::Placement;
-use tutti_connectors::database::{Connection, TableName};
+use tutti_connectors::database::{Connection, Mentions};
 use tutti_connectors::{Catalogue, Source, StoredSet, Target};
 use tutti_expr::transform::Condition;
 use tutti_record::keys::SortKey;
@@ -290,7 +290,7 @@ pub trait Composer {
     /// Declares a target, for the run to lock and to clean up after. The stage's own steps run on its host.
     fn writes(&mut self, target: Target, named_at: &Text) -> Result<()>;
     /// The tables that stages have said they read, so far.
-    fn tables_read(&mut self) -> &mut Vec<(Connection, TableName)>;
+    fn tables_read(&mut self) -> &mut Vec<(Connection, Mentions)>;
     /// The targets that have been declared so far.
     fn targets(&self) -> Vec<&Target>;
     /// Reports something that cannot be seen yet. `run` fails with it; `check` lists it and goes on.

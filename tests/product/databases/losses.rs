@@ -230,3 +230,88 @@ fn a_test_for_null_is_not_pushed_to_text_that_is_read_as_a_number() {
         .failed_with("column `n`: the value is empty");
     });
 }
+
+fn emptying_t(db: &Database, heading: &str, source: &str) -> Ended {
+    let stages = format!(
+        "got: {{type: read_database, {source}}}
+         put: {{type: write_database, input: got, connection: db, table: t, commit: immediate, table_action: truncate}}"
+    );
+    db.run_with(heading, &stages, "")
+}
+
+#[test]
+fn a_table_is_not_emptied_before_another_connection_has_read_it() {
+    on_all(|db| {
+        db.sql("CREATE TABLE t (id int, name text); INSERT INTO t VALUES (1, 'a')");
+        let own = db.read("connections.yaml");
+        let twin = own.replace("db:", "twin:").replace(", stands_for: oracle", "").replace("127.0.0.1", "localhost");
+        db.write("connections.yaml", format!("{own}\n{}", twin.replace("=SQLite3;", "=SQLite3;Timeout=999;")));
+        let schema = if db.is_postgres() { "public" } else { "main" };
+        for (heading, table) in [("", "t".into()), ("rules: datastage", format!("{schema}.t"))] {
+            let ended = emptying_t(db, heading, &format!("connection: twin, table: {table}"));
+            assert!(ended.stderr.contains("would empty t before"), "{}", ended.stderr);
+        }
+        assert_eq!(db.t(), "1|a");
+    });
+}
+
+#[test]
+fn a_table_is_not_emptied_before_a_function_or_a_partition_has_read_it() {
+    on_postgres(|db| {
+        db.sql(
+            "CREATE TABLE t (id int, name text) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF t DEFAULT;
+             INSERT INTO t VALUES (1, 'a'); CREATE SCHEMA old; CREATE TABLE old.u AS SELECT 2 AS id, 'b' AS name;
+             CREATE FUNCTION near() RETURNS SETOF t LANGUAGE plpgsql AS 'BEGIN RETURN QUERY SELECT * FROM t; END';
+             CREATE FUNCTION old.far() RETURNS bigint LANGUAGE sql RETURN (SELECT count(*) FROM near())",
+        );
+        for source in [
+            "query: SELECT * FROM near()",
+            "query: SELECT old.far() AS id",
+            "table: part",
+            "table: old.u, where: id NOT IN (SELECT id FROM t)",
+        ] {
+            let ended = emptying_t(db, "", &format!("connection: db, {source}"));
+            assert!(ended.stderr.contains("before the job has read it"), "{source}: {}", ended.stderr);
+        }
+        assert_eq!(db.t(), "1|a");
+        emptying_t(db, "", "connection: db, query: SELECT abs(id) AS id FROM old.u").succeeded();
+        assert_eq!(db.t(), "2|NULL");
+    });
+}
+
+#[test]
+fn a_late_row_among_too_many_ties_is_not_passed_over() {
+    on_each(&[Way::Sqlite], |db| {
+        let since = "table: t, incremental: {column: v, state: mark.json}";
+        let run = || {
+            db.run(&format!(
+                "all: {{type: read_database, connection: db, {since}}}
+                 got: {{type: aggregator, input: all, columns: {{n: Count()}}}}\n{OUT}"
+            ))
+        };
+        db.sql(
+            "CREATE TABLE t (id int, v int); INSERT INTO t \
+             WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 250005) SELECT id, 1 FROM n",
+        );
+        run().succeeded();
+        assert_eq!(db.rows("out.csv"), "250005");
+        db.sql("INSERT INTO t VALUES (0, 1)");
+        run().failed_with("the new ones cannot be told");
+        db.sql("UPDATE t SET v = 2 WHERE id = 0");
+        assert_eq!(db.get(since), "0|2");
+    });
+}
+
+#[test]
+fn a_preview_lets_no_function_change_a_table() {
+    on_postgres(|db| {
+        db.sql(
+            "CREATE TABLE t (id int, name text); INSERT INTO t VALUES (1, 'a');
+             CREATE FUNCTION take() RETURNS SETOF t LANGUAGE sql AS 'DELETE FROM t RETURNING *'",
+        );
+        db.job("", &format!("got: {{type: read_database, connection: db, query: SELECT * FROM take()}}\n{OUT}"));
+        let ended = db.tutti("preview job.yaml got");
+        assert!(ended.stderr.contains("read-only"), "{}", ended.stderr);
+        assert_eq!(db.t(), "1|a");
+    });
+}

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 use tutti_record::{Error, IoContext, Result};
@@ -19,6 +20,9 @@ pub struct Connection {
     pub max_partitions: usize,
     pub connect_seconds: u32,
     pub lock_seconds: u32,
+    /// The database is to refuse every change, even one that a function in a query makes.
+    #[serde(default)]
+    pub is_read_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,7 +100,27 @@ impl Setting {
     }
 }
 
+static PLANS_ONLY_READS: AtomicBool = AtomicBool::new(false);
+
 impl Connection {
+    /// Makes read-only the connections of each job that this process plans from now on.
+    pub fn plan_only_reads() {
+        PLANS_ONLY_READS.store(true, Ordering::SeqCst);
+    }
+
+    /// With the default settings.
+    pub fn new(name: &str, server: Server) -> Self {
+        Self {
+            name: name.to_owned(),
+            server,
+            staging_schema: None,
+            max_partitions: 8,
+            connect_seconds: 15,
+            lock_seconds: 300,
+            is_read_only: PLANS_ONLY_READS.load(Ordering::SeqCst),
+        }
+    }
+
     pub fn open(&self) -> Outcome<Session> {
         self.connect(false)
     }
@@ -151,7 +175,9 @@ impl Connection {
                     Box::new(odbc::connect(connection_string, user, password, self.connect_seconds)?)
                 }
             };
-            Session::new(driver, self.lock_seconds)
+            let mut session = Session::new(driver, self.lock_seconds)?;
+            let read_only = session.dialect.read_only().filter(|_| self.is_read_only);
+            read_only.map_or(Ok(()), |setting| session.run(setting)).map(|()| session)
         };
         connect().map_err(|failure| Failure::lost(failure.error.context(format!("cannot connect to `{}`", self.name))))
     }

@@ -68,6 +68,11 @@ impl TableName {
         self.parts.iter().rev().zip(other.parts.iter().rev()).all(|(one, other)| one.0.eq_ignore_ascii_case(&other.0))
     }
 
+    /// In `schema`, unless it names one.
+    pub fn within(&self, schema: &str) -> Self {
+        if self.parts.len() > 1 { self.clone() } else { Self::beside(None, Some(schema), self.bare().to_owned()) }
+    }
+
     /// The table `name` in `schema`, or else in the schema of `neighbour`.
     pub(super) fn beside(neighbour: Option<&Self>, schema: Option<&str>, name: String) -> Self {
         let mut parts = match (schema, neighbour.and_then(|neighbour| neighbour.parts.split_last())) {
@@ -149,6 +154,16 @@ impl Dialect {
                  sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')"
             )],
             Self::Oracle | Self::Db2 | Self::Standard => Vec::new(),
+        }
+    }
+
+    /// The statement that keeps a session from changing anything.
+    pub(super) fn read_only(self) -> Option<&'static str> {
+        match self {
+            Self::Postgres => Some("SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY"),
+            Self::MySql => Some("SET SESSION TRANSACTION READ ONLY"),
+            Self::Sqlite => Some("PRAGMA query_only = ON"),
+            Self::Oracle | Self::Db2 | Self::SqlServer | Self::Standard => None,
         }
     }
 

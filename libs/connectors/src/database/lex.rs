@@ -53,7 +53,7 @@ pub(super) fn tables(text: &str) -> Vec<String> {
             ")" => (in_from, is_due) = (outer.pop().unwrap_or(false), false),
             "," => is_due = in_from,
             _ if token.is(&["from", "join", "table"]) => (in_from, is_due) = (true, true),
-            _ if token.is(ENDS) => (in_from, is_due) = (false, false),
+            _ if token.is(ENDS) || token.text == ";" => (in_from, is_due) = (false, false),
             _ if token.is(&["only", "lateral"]) || ["`", "[", "]"].contains(&token.text) => {}
             first if std::mem::take(&mut is_due) => {
                 let mut name = first.to_owned();
@@ -66,6 +66,15 @@ pub(super) fn tables(text: &str) -> Vec<String> {
         }
     }
     names
+}
+
+/// The words that a parenthesis follows.
+pub(super) fn calls(text: &str) -> Vec<String> {
+    let mut tokens = tokens(text);
+    tokens.retain(|token| token.kind != Kind::Space);
+    let calls =
+        tokens.windows(2).filter(|two| matches!(two[0].kind, Kind::Word | Kind::QuotedName) && two[1].text == "(");
+    calls.map(|two| two[0].text.trim_matches(['"', '`']).to_owned()).collect()
 }
 
 fn next(rest: &str) -> (Kind, usize) {

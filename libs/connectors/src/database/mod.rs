@@ -24,3 +24,4 @@ pub use fetch::{Matching, Reading};
 pub use script::{Binding, Script};
 pub use session::{Described, Holds, Session};
 pub use sql::Sql;
+pub use views::{Mentions, Whereabouts};

@@ -115,6 +115,10 @@ impl Sql {
             .collect()
     }
 
+    pub fn mentions(&self) -> super::Mentions {
+        super::Mentions { tables: self.tables(), functions: lex::calls(&self.render(false)) }
+    }
+
     /// Of a TRUNCATE, a DROP TABLE, or a DELETE with no condition.
     pub(super) fn emptied_tables(&self) -> Vec<super::TableName> {
         let text = self.render(false);

@@ -1,7 +1,7 @@
 //! The planner as one stage sees it.
 
 use tutti_connectors::data_set::Placement;
-use tutti_connectors::database::{Connection, TableName};
+use tutti_connectors::database::{Connection, Mentions};
 use tutti_connectors::hosts::Finder;
 use tutti_connectors::{Catalogue, Source, StoredSet, Target};
 use tutti_record::{Column, Error, Result, Rules, Text};
@@ -363,7 +363,7 @@ impl Composer for StageComposer<'_> {
         Ok(())
     }
 
-    fn tables_read(&mut self) -> &mut Vec<(Connection, TableName)> {
+    fn tables_read(&mut self) -> &mut Vec<(Connection, Mentions)> {
         &mut self.draft.tables_read
     }
 

@@ -10,7 +10,7 @@ pub(crate) mod sketch;
 
 use std::collections::HashMap;
 
-use tutti_connectors::database::{Connection, TableName};
+use tutti_connectors::database::{Connection, Mentions};
 use tutti_connectors::hosts::Host;
 use tutti_connectors::{Hosts, Source, Target};
 use tutti_record::{Error, ErrorKind, Result, Text};
@@ -79,7 +79,7 @@ pub struct PlannedTarget {
 /// The plan so far.
 #[derive(Default)]
 struct Draft {
-    tables_read: Vec<(Connection, TableName)>,
+    tables_read: Vec<(Connection, Mentions)>,
     stages: Vec<PlannedStage>,
     steps: Vec<DraftStep>,
     links: Vec<Link>,

@@ -114,18 +114,7 @@ pub(super) fn find(name: &Text, kind: Option<&str>) -> Result<Result<Connection>
 
 /// A stand-in, for planning a job that will not run.
 pub(super) fn undefined(name: &str) -> Connection {
-    usual(name, Server::Odbc { connection_string: Setting::Plain(String::new()), user: None, password: None })
-}
-
-fn usual(name: &str, server: Server) -> Connection {
-    Connection {
-        name: name.to_owned(),
-        server,
-        staging_schema: None,
-        max_partitions: 8,
-        connect_seconds: 15,
-        lock_seconds: 300,
-    }
+    Connection::new(name, Server::Odbc { connection_string: Setting::Plain(String::new()), user: None, password: None })
 }
 
 /// In any case, with `*` for any text.
@@ -216,7 +205,7 @@ fn define(name: &Text, node: &Node, file: &Path) -> Result<Connection> {
             identity_file: own.identity_file.as_ref().map(link),
         })),
     };
-    let usual = usual(name, server);
+    let usual = Connection::new(name, server);
     Ok(Connection {
         staging_schema: own.staging_schema.map(|schema| schema.text),
         max_partitions: own.max_partitions.map_or(usual.max_partitions, |most| most.max(1).into()),

@@ -1,47 +1,80 @@
 //! An immediate load empties its table as the run starts, so whatever reads that table would find nothing.
 
-use tutti_connectors::database::{Connection, TableName};
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use tutti_connectors::database::load::Load;
+use tutti_connectors::database::{Connection, Dialect, Mentions, Session, TableName, Whereabouts};
 use tutti_record::{Result, Rules, Text};
 
-use super::reach;
+use super::{Database, reach};
 use crate::Composer;
 
-/// More than any job reads through. It ends the search if views name each other.
-const MOST_TABLES: usize = 1000;
-
-/// Compares the job's loads with its reads, as far as both are known yet.
-pub fn refuse_emptying_a_source(at: &Text, composer: &mut dyn Composer) -> Result<()> {
-    let targets = composer.targets().into_iter().filter_map(|target| target.load.clone());
-    for load in targets.filter(|load| !load.is_atomic).collect::<Vec<_>>() {
-        let emptied = load.emptied_tables();
-        let shares = |(connection, _): &&(Connection, _)| connection.shares_tables_with(&load.connection);
-        let mut read: Vec<_> = composer.tables_read().iter().filter(shares).map(|(_, table)| table.clone()).collect();
-        if emptied.is_empty() || read.is_empty() {
-            continue;
-        }
-        look_through_views(&mut read, &load.connection)?;
-        let Some(table) = emptied.iter().find(|table| read.iter().any(|own| own.may_be(table))) else { continue };
-        let is_certain = read.iter().any(|own| own.to_string().eq_ignore_ascii_case(&table.to_string()));
-        // An imported job cannot be asked to name its schemas, and has been running as it is.
-        if is_certain || composer.rules() != Rules::DataStage {
-            let error = at.error(format!("`{}` would empty {table} before the job has read it", load.stage));
-            return Err(error.help("remove `commit: immediate`; or, if these are two tables, name the schema of each"));
-        }
+/// Notes what a stage reads, and compares that with the loads that are known yet.
+pub(super) fn note_read(database: &Database, read: Mentions, at: &Text, composer: &mut dyn Composer) -> Result<()> {
+    if !database.is_defined {
+        return Ok(());
     }
+    let (read, rules) = ((database.connection.clone(), read), composer.rules());
+    let targets = composer.targets();
+    targets.iter().filter_map(|target| target.load.as_ref()).try_for_each(|load| compare(load, &read, rules, at))?;
+    composer.tables_read().push(read);
     Ok(())
 }
 
-/// A database that is out of reach has been reported by the stage that reads it.
-fn look_through_views(tables: &mut Vec<TableName>, connection: &Connection) -> Result<()> {
-    let Ok(mut session) = reach(connection, &connection.name.as_str().into()) else { return Ok(()) };
-    let mut seen = 0;
-    while let Some(view) = tables.get(seen).filter(|_| seen < MOST_TABLES) {
-        for table in session.tables_of_view(view)? {
-            if !tables.contains(&table) {
-                tables.push(table);
-            }
-        }
-        seen += 1;
+/// Compares the load that was declared last with the reads that are known yet.
+pub(super) fn refuse_emptying_a_source(at: &Text, composer: &mut dyn Composer) -> Result<()> {
+    let Some(load) = composer.targets().last().and_then(|target| target.load.clone()) else { return Ok(()) };
+    let rules = composer.rules();
+    composer.tables_read().iter().try_for_each(|read| compare(&load, read, rules, at))
+}
+
+fn compare(load: &Load, (reader, read): &(Connection, Mentions), rules: Rules, at: &Text) -> Result<()> {
+    let (mut emptied, mut tables) = (load.emptied_tables(), read.tables.clone());
+    if load.is_atomic || emptied.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let places = whereabouts(reader)?.zip(whereabouts(&load.connection)?);
+    let places = places.filter(|(reading, writing)| reading.database == writing.database);
+    let is_plainly_shared = reader.shares_tables_with(&load.connection);
+    if places.is_none() && !is_plainly_shared {
+        return Ok(());
+    }
+    if let Some(mut session) = session_of(reader) {
+        tables = session.tables_behind(read.clone())?;
+        // Its partitions go with it. Only this catalogue is asked for the very table, and not for all of that name.
+        if session.dialect == Dialect::Postgres {
+            emptied = session.tables_behind(Mentions { tables: emptied, ..Mentions::default() })?;
+        }
+    }
+    let is_equal = |one: &TableName, other: &TableName| one.to_string().eq_ignore_ascii_case(&other.to_string());
+    let is_same = |read: &TableName, emptied: &TableName| match &places {
+        Some((reading, writing)) if is_equal(&read.within(&reading.schema), &emptied.within(&writing.schema)) => true,
+        // An imported job cannot be asked to name its schemas, and has been running as it is.
+        _ if rules == Rules::DataStage => is_plainly_shared && is_equal(read, emptied),
+        _ => read.may_be(emptied),
+    };
+    let Some(table) = emptied.iter().find(|table| tables.iter().any(|own| is_same(own, table))) else { return Ok(()) };
+    let error = at.error(format!("`{}` would empty {table} before the job has read it", load.stage));
+    Err(error.help("remove `commit: immediate`; or, if these are two tables, name the schema of each"))
+}
+
+/// A database that is out of reach is reported by the stage that uses it.
+fn session_of(connection: &Connection) -> Option<Session> {
+    reach(connection, &connection.name.as_str().into()).ok()
+}
+
+fn whereabouts(connection: &Connection) -> Result<Option<Whereabouts>> {
+    thread_local! {
+        /// Every read is compared with every load, and a connection takes time.
+        static KNOWN: RefCell<HashMap<String, Option<Whereabouts>>> = RefCell::default();
+    }
+    let key = format!("{connection:?}");
+    if let Some(known) = KNOWN.with_borrow(|known| known.get(&key).cloned()) {
+        return Ok(known);
+    }
+    let Some(mut session) = session_of(connection) else { return Ok(None) };
+    let found = session.whereabouts()?;
+    KNOWN.with_borrow_mut(|known| known.insert(key, found.clone()));
+    Ok(found)
 }

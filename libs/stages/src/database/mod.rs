@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::io::Read as _;
 use std::path::Path;
 
-use emptying::refuse_emptying_a_source;
+use emptying::{note_read, refuse_emptying_a_source};
 use indexmap::IndexMap;
 pub use keys::{KeyQuery, KeySequence, Sequence, StartQuery};
 pub use read::ReadDatabase;

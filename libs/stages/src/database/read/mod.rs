@@ -17,7 +17,7 @@ use tutti_record::{ColumnSet, Result, Schema, Text};
 use watermark::{Incremental, Watermark};
 
 use super::relay::Relay;
-use super::{Database, Named, ScriptOption, Statements, Style};
+use super::{Database, Named, ScriptOption, Statements, Style, note_read};
 use crate::read_file::UNKNOWN_BYTES;
 use crate::{Access, Composer, Context, Input, MAIN, Operator, Outlook, Resource, Shape, Stage, Step, Stream, Use};
 
@@ -115,7 +115,9 @@ impl Stage for ReadDatabase {
             if self.table.is_none() {
                 return Err(condition.error("`where` goes with `table`").help("put the condition in the query"));
             }
-            select.conditions.push(Sql::from("(").then(&database.statement(condition, None)?).text(")"));
+            let sql = database.statement(condition, None)?;
+            note_read(&database, sql.mentions(), condition, composer)?;
+            select.conditions.push(Sql::from("(").then(&sql).text(")"));
         }
         if let Some(Incremental { column, .. }) = self.incremental.as_ref().filter(|_| self.limit.is_some()) {
             return Err(column.error("with `limit`, an incremental read would pass over the rows that were left out"));

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use arrow_array::{RecordBatch, new_null_array};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use tutti_connectors::database::{Described, Dialect, Matching, Reading, Session, Sql, TableName};
+use tutti_connectors::database::{Described, Dialect, Matching, Mentions, Reading, Session, Sql, TableName};
 use tutti_record::{Error, Result, Schema, Text, batch};
 
 use crate::Composer;
-use crate::database::{Database, Statements, columns_of, refuse_emptying_a_source};
+use crate::database::{Database, Statements, columns_of, note_read};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Select {
@@ -73,12 +73,7 @@ impl Select {
             connection: database.connection.name.clone(),
             at: Text { text: String::new(), place: at.place },
         };
-        if database.is_defined {
-            composer
-                .tables_read()
-                .extend(select.tables().into_iter().map(|table| (database.connection.clone(), table)));
-            refuse_emptying_a_source(&select.at, composer)?;
-        }
+        note_read(database, Mentions { tables: select.tables(), ..select.query.mentions() }, &select.at, composer)?;
         Ok(select)
     }
 

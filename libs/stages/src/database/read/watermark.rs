@@ -17,10 +17,10 @@ use tutti_record::text::{parse_value, read};
 use tutti_record::{Column, Error, IoContext, Result, Schema, Text, Type, batch};
 
 use super::select::{Seen, Select};
-use crate::{Composer, Out, Severity};
+use crate::Composer;
 
 const VERSION: u32 = 1;
-/// How many different rows with the greatest value are remembered.
+/// How many different rows with the greatest value are remembered. Past that, only their number is.
 const MOST_TIES: usize = 250_000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -71,10 +71,16 @@ impl Watermark {
         format!(", from the {} in {}", self.column.name, self.target.name)
     }
 
-    fn cannot_tell(&self, value: &[u8]) -> Error {
+    fn cannot_tell(&self, old: &State, value: &[u8]) -> Error {
         let (name, value) = (&self.column.name, String::from_utf8_lossy(value));
-        Error::failed(format!("more rows have `{name}` = {value} than were read, and the columns have changed, so the new ones cannot be told"))
-            .help(format!("run once with the earlier columns; or remove {}, and set `start` to read all of them again", self.target.name))
+        let (cause, remedy) = match old.hashed.is_empty() {
+            true => (format!("those were over {MOST_TIES}"), "use a `column` with finer values"),
+            false => ("the columns have changed".into(), "run once with the earlier columns"),
+        };
+        Error::failed(format!(
+            "more rows have `{name}` = {value} than were read, and {cause}, so the new ones cannot be told"
+        ))
+        .help(format!("{remedy}; or remove {}, and set `start` to read all of them again", self.target.name))
     }
 
     /// A number that orders the values.
@@ -101,8 +107,15 @@ struct State {
     /// The names of those columns.
     #[serde(default)]
     names: Vec<String>,
-    /// How many of the rows with `value` had each hash.
+    /// How many of the rows with `value` had each hash. With no `hashed`, only their sum counts.
     rows: BTreeMap<u64, u64>,
+}
+
+impl State {
+    /// Of the rows with `value`.
+    fn count(&self) -> u64 {
+        self.rows.values().fold(0, |sum, count| sum.saturating_add(*count))
+    }
 }
 
 pub(super) struct Tracker {
@@ -116,13 +129,11 @@ pub(super) struct Tracker {
 
 /// How the rows with the old value that were read are told from new ones.
 enum Ties {
-    ByHash,
+    Hash,
     /// The job has more columns now. These are the ones that it had.
-    ByHashOf(Vec<usize>),
-    /// A column has gone or changed its type, so all that is known is how many there were.
-    ByCount(u64),
-    /// There were too many.
-    Unknown,
+    HashOf(Vec<usize>),
+    /// They were too many, or a column has gone or changed its type, so all that is known is their number.
+    Count(u64),
 }
 
 fn listed<'a>(columns: impl Iterator<Item = &'a Column>) -> String {
@@ -162,14 +173,15 @@ impl Tracker {
         let rank = old.value.as_ref().map(|value| plan.rank(value.as_bytes())).transpose()?;
         let position = columns.index_of(&fresh.column)?;
         let ties = match columns.indexes_of(&old.names) {
-            _ if old.hashed == fresh.hashed => Ties::ByHash,
-            _ if old.hashed.is_empty() => Ties::Unknown,
-            Ok(kept) if listed(kept.iter().map(|&at| &columns[at])) == old.hashed => Ties::ByHashOf(kept),
-            _ => Ties::ByCount(old.rows.values().fold(0, |sum, count| sum.saturating_add(*count))),
+            _ if old.hashed == fresh.hashed => Ties::Hash,
+            Ok(kept) if !kept.is_empty() && listed(kept.iter().map(|&at| &columns[at])) == old.hashed => {
+                Ties::HashOf(kept)
+            }
+            _ => Ties::Count(old.count()),
         };
         let new = State {
             value: old.value.clone(),
-            rows: if matches!(ties, Ties::ByHash) { old.rows.clone() } else { BTreeMap::new() },
+            rows: if matches!(ties, Ties::Hash) { old.rows.clone() } else { BTreeMap::new() },
             ..fresh
         };
         Ok(Self { plan, position, old: (old, rank), new: (new, rank), ties })
@@ -201,7 +213,7 @@ impl Tracker {
             (as_text(rows.column(self.position), &self.plan.column.ty)?, hash_rows(rows.columns(), rows.num_rows())?);
         let mut is_new = Vec::with_capacity(hashes.len());
         let old_hashes = match &self.ties {
-            Ties::ByHashOf(kept) => hash_rows(&batch::columns(rows, kept), rows.num_rows())?,
+            Ties::HashOf(kept) => hash_rows(&batch::columns(rows, kept), rows.num_rows())?,
             _ => hashes.clone(),
         };
         for ((value, hash), old_hash) in values.iter().zip(hashes).zip(old_hashes) {
@@ -216,16 +228,18 @@ impl Tracker {
             let take_one = |left: &mut u64| left.checked_sub(1).map(|fewer| *left = fewer).is_some();
             let was_read = match &mut self.ties {
                 _ if rank != self.old.1 => rank < self.old.1,
-                Ties::ByHash | Ties::ByHashOf(_) => self.old.0.rows.get_mut(&old_hash).is_some_and(take_one),
-                Ties::ByCount(left) => take_one(left).then_some(true).ok_or_else(|| self.plan.cannot_tell(value))?,
-                Ties::Unknown => true,
+                Ties::Hash | Ties::HashOf(_) => self.old.0.rows.get_mut(&old_hash).is_some_and(take_one),
+                Ties::Count(left) => {
+                    take_one(left).then_some(true).ok_or_else(|| self.plan.cannot_tell(&self.old.0, value))?
+                }
             };
-            let is_remembered = was_read && matches!(self.ties, Ties::ByHash);
+            let is_remembered = was_read && matches!(self.ties, Ties::Hash);
             if rank > self.new.1 {
                 (self.new.0.value, self.new.1) = (Some(String::from_utf8_lossy(value).into_owned()), rank);
                 self.new.0.rows.clear();
             }
-            if rank == self.new.1 && !is_remembered && self.new.0.rows.len() <= MOST_TIES {
+            if rank == self.new.1 && !is_remembered {
+                let hash = if self.new.0.rows.len() > MOST_TIES { 0 } else { hash };
                 *self.new.0.rows.entry(hash).or_default() += 1;
             }
             is_new.push(!was_read);
@@ -233,14 +247,9 @@ impl Tracker {
         Ok(arrow_select::filter::filter_record_batch(rows, &BooleanArray::from(is_new))?)
     }
 
-    pub fn stage(mut self, run: &str, out: &mut Out) -> Result<Commit> {
+    pub fn stage(mut self, run: &str) -> Result<Commit> {
         if self.new.0.rows.len() > MOST_TIES {
-            (self.new.0.hashed, self.new.0.rows) = Default::default();
-            let name = &self.plan.column.name;
-            let message = format!(
-                "over {MOST_TIES} rows have the greatest `{name}`, so no more rows with that value will be read"
-            );
-            out.log(Severity::Warning, message);
+            (self.new.0.hashed, self.new.0.rows) = (String::new(), [(0, self.new.0.count())].into());
         }
         let ((mut file, commit), text) =
             (self.plan.target.stage(run)?, serde_json::to_string(&self.new.0).map_err(Error::internal)?);
