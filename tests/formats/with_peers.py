@@ -210,7 +210,7 @@ def we_read_workbooks() -> None:
     with zipfile.ZipFile("in.xlsx") as whole, zipfile.ZipFile("bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as bomb:
         for name in whole.namelist():
             bomb.writestr(name, whole.read(name) + b" " * (101 << 20 if name.endswith("sheet1.xml") else 0))
-    assert "limit of 100 MiB and 250 times its size" in convert("bomb.xlsx", "x.csv", status=1)
+    assert "limit of 100 MiB and 250 times its size" in convert("bomb.xlsx", "x.csv", status=1, sheet=1)
 
 
 if __name__ == "__main__":
