@@ -199,8 +199,9 @@ def we_read_workbooks() -> None:
         same(found[2:], [{**last, "Paid": None}])
     assert "`Notes` and `Orders` could both be meant" in convert("in.xlsx", "x.csv", status=1)
     with xlsxwriter.Workbook("months.xlsx") as book:
-        book.add_worksheet("January").write_column(0, 0, ["n", 1])
-        book.get_worksheet_by_name("January").write_column(0, 1, ["only", 2])
+        january = book.add_worksheet("January")
+        january.write_row(0, 0, ["n", "only"])
+        january.write_row(1, 0, [1, 2])
         book.add_worksheet("Empty")
         book.add_worksheet("February").write_column(0, 0, ["n", 3])
     assert "`January` and `February`" in convert("months.xlsx", "x.csv", status=1, columns={"n": "int8"})
