@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::json;
+use tutti_connectors::database::Connection;
 use tutti_project::Listener;
 use tutti_record::{Error, IoContext, Result, Text};
 use tutti_score::lineage::Touch;
@@ -70,6 +71,7 @@ impl Rehearsal<'_> {
     /// Keeps the stages that those `wanted` need and, `with_the_rest`, all others that can run.
     pub fn cut(&mut self, wanted: &[String], with_the_rest: bool, listener: &mut dyn Listener) -> Result<()> {
         self.job.commands = Default::default();
+        Connection::plan_only_reads();
         let needed = self.job.upstream_of(wanted.iter().map(String::as_str).chain(self.job.blockers()));
         let (stages, mut unfit) = (&self.job.stages, Vec::new());
         for stage in stages {
