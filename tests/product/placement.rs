@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tutti_connectors::Hosts;
 use tutti_connectors::hosts::{Origin, Session, Transport};
@@ -167,4 +168,22 @@ fn a_data_set_that_spans_hosts_is_appended_to_copied_and_removed() {
     sandbox.tutti("dataset truncate a.ds --config nodes.yaml").succeeded();
     sandbox.tutti("dataset delete a.ds b.ds --config nodes.yaml").succeeded();
     assert_eq!(sandbox.files().iter().find(|file| file.contains(".ds")), None);
+}
+
+/// Counts the bytes that the hosts answer with.
+struct Metered(Arc<Directories>, AtomicUsize);
+
+impl Transport for Metered {
+    fn call(&self, host: &str, request: Vec<u8>) -> Result<Vec<u8>> {
+        self.0.call(host, request).inspect(|answer| _ = self.1.fetch_add(answer.len(), Ordering::Relaxed))
+    }
+}
+
+#[test]
+fn the_start_of_a_file_reaches_the_planner_once() {
+    let cluster = Arc::new(Metered(Directories::new(), AtomicUsize::new(0)));
+    cluster.0.write("b:1", "in.csv", &"n,word\n".repeat(50_000));
+    plan(&Hosts::new(cluster.clone(), Origin::Client("/".into())), "in.csv", "out.csv", &[]).unwrap();
+    let bytes = cluster.1.load(Ordering::Relaxed);
+    assert!((16 << 10..24 << 10).contains(&bytes), "{bytes}");
 }

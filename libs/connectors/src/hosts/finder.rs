@@ -31,6 +31,8 @@ struct Notes {
     targets: HashMap<String, Host>,
     key_states: Vec<(String, Host)>,
     warnings: Vec<Error>,
+    /// The path, offset and size that were last asked for, and the bytes. A format looks at a file's start several times.
+    last_range: Option<((PathBuf, u64, usize), Vec<u8>)>,
 }
 
 /// What the hosts said about a name.
@@ -160,7 +162,14 @@ impl Catalogue for Finder<'_> {
     }
 
     fn range(&self, source: &Source, offset: u64, bytes: usize) -> Result<Vec<u8>> {
-        self.hosts.ask_for_bytes(&self.host_of(source), Request::Range { source: source.clone(), offset, bytes })
+        let asked = (source.path.clone(), offset, bytes);
+        if let Some((_, known)) = self.notes.borrow().last_range.as_ref().filter(|(last, _)| *last == asked) {
+            return Ok(known.clone());
+        }
+        let host = self.host_of(source);
+        let range = self.hosts.ask_for_bytes(&host, Request::Range { source: source.clone(), offset, bytes })?;
+        self.notes.borrow_mut().last_range = host.and(source.stamp).map(|_| (asked, range.clone()));
+        Ok(range)
     }
 
     fn inquire(&self, source: &Source, inquiry: &dyn Inquiry) -> Result<Vec<u8>> {
