@@ -25,7 +25,7 @@ use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::mpsc;
 use tutti_proto::instruction::Kind as Told;
 use tutti_proto::report::Kind;
-use tutti_proto::{Instruction, Report, Secret, Tls, read_frame, write_frame};
+use tutti_proto::{Instruction, Report, Secret, StepCounts, Tls, read_frame, write_frame};
 use tutti_record::{Error, IoContext, Result};
 use tutti_score::Score;
 
@@ -101,14 +101,25 @@ async fn report(
 ) -> std::io::Result<Infallible> {
     let mut heartbeat = tokio::time::interval_at(tokio::time::Instant::now() + HEARTBEAT, HEARTBEAT);
     heartbeat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    let mut told = Vec::new();
     loop {
-        let kind = tokio::select! {
+        let mut kind = tokio::select! {
             Some(kind) = reports.recv() => kind,
             _ = heartbeat.tick() => Kind::Counts(upward.meter().read()),
         };
+        if let Kind::Counts(counts) | Kind::Done(counts) = &mut kind {
+            keep_news(&mut counts.steps, &mut told);
+        }
         // The section leader knows which player this is.
         write_frame(to_leader, &Report::new(0, kind)).await?;
     }
+}
+
+/// Leaves out the steps that are as they were last `told`, as all are that have finished.
+fn keep_news(steps: &mut Vec<StepCounts>, told: &mut Vec<StepCounts>) {
+    let earlier = std::mem::replace(told, steps.clone());
+    let mut earlier = earlier.iter();
+    steps.retain(|step| earlier.next() != Some(step));
 }
 
 struct Prepared {

@@ -58,7 +58,7 @@ impl<'a> Gatherer<'a> {
     pub fn count(&mut self, player: usize, counts: Counts) -> bool {
         let (partition, mut moved) = (self.plan.score.players[player].partition, false);
         self.now.nanoseconds[player] = counts.nanoseconds;
-        self.players[player].finished = !counts.steps.is_empty() && counts.steps.iter().all(|step| step.finished);
+
         for step in counts.steps {
             if let Some(known) = self.now.steps.get_mut(step.step as usize).and_then(|all| all.get_mut(partition)) {
                 let StepCounts { blocked_nanoseconds, starved_nanoseconds, .. } = step;
@@ -66,6 +66,8 @@ impl<'a> Gatherer<'a> {
                 *known = step;
             }
         }
+        let mut steps = self.plan.score.players[player].steps.iter();
+        self.players[player].finished = steps.all(|&step| self.now.steps[step][partition].finished);
         moved
     }
 
