@@ -154,8 +154,7 @@ impl Performer<'_> {
             RunStatus::Stopped if self.stage.is_stopping.load(std::sync::atomic::Ordering::SeqCst) => Outcome::Stopped,
             _ => Outcome::Failed,
         };
-        let is_target = |name: &String| report.targets.iter().any(|target| target.stage == *name);
-        let rows: u64 = report.stages.iter().filter(|stage| is_target(&stage.name)).map(|stage| stage.rows_out).sum();
+
         let error = (outcome == Outcome::Failed).then(|| {
             let cause = report.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
             Error::failed(format!("run {} of `{}` failed{cause}", run.id, run.job))
@@ -165,7 +164,7 @@ impl Performer<'_> {
             ("run", run.id.to_string()),
             ("status_code", status_code(run).to_string()),
             ("user_status", run.user_status.clone().unwrap_or_default()),
-            ("rows", rows.to_string()),
+            ("rows", report.rows_written().to_string()),
         ]);
         let ending = Ending { outcome, values, run: Some(run.id), error, ..Ending::default() };
         self.remember(&ending);
