@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use tutti_conductor::Report;
@@ -13,7 +13,7 @@ use tutti_conductor::sequence::Resuming;
 use tutti_connectors::{Catalogue, LocalCatalogue, WriteMode};
 use tutti_project::{Listener, Located};
 use tutti_record::{Error, ErrorKind, IoContext};
-use tutti_score::{Job, Plan, Project};
+use tutti_score::{Job, Plan};
 
 use crate::cluster::submitting::Submitting;
 use crate::terminal::{self, Display, Sources};
@@ -113,7 +113,8 @@ impl Run {
     /// Starts the run in another process, and returns its number.
     fn hand_over(&self, conductor: Option<&str>, sources: &mut Sources) -> Result<(Operations, u64), Vec<Error>> {
         let mut start = self.start();
-        let is_deployed = start.project.as_ref().is_some_and(|name| !Path::new(name).join(Project::FILE).exists());
+        // To a conductor, a bare name is that of its own project, even if a directory here has it too.
+        let is_deployed = start.project.as_ref().is_some_and(|name| !name.contains('/') && !name.starts_with('.'));
         let operations = match (conductor, is_deployed) {
             (None, _) => Operations::local()?,
             (Some(url), false) => {

@@ -115,8 +115,9 @@ fn a_deployed_project_runs_without_its_directory() {
     sandbox.write("data/padded.csv", PADDED);
     sandbox.write("token", "other-secret");
     cluster.tutti("project deploy shop --directory data").succeeded();
-    std::fs::remove_dir_all(sandbox.path("shop")).unwrap();
+    // The directory of that name has the token, but it is the conductor's project that is meant.
     assert!(cluster.tutti("run greet --project shop").stderr.contains("the parameter `token` has no value"));
+    std::fs::remove_dir_all(sandbox.path("shop")).unwrap();
     cluster.tutti("project set TOKEN --secret --file token --project shop").succeeded();
     cluster.tutti("run greet --project shop --invocation x -p place=live").succeeded();
     assert_eq!(sandbox.read("data/out.csv"), "text,floor\nHELLOYork,3\n");
