@@ -8,7 +8,8 @@ use tutti_record::{Error, Result};
 use tutti_score::{Project, Retention};
 
 use crate::Failure;
-use crate::runs::{Asking, facts, parameter_table, table};
+use crate::runs::{Asking, parameter_table};
+use crate::terminal::{facts, table};
 
 #[derive(Args)]
 pub struct Projects {

@@ -4,8 +4,6 @@ mod html;
 
 mod text;
 
-use std::fs::File;
-use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -14,7 +12,7 @@ use tutti_conductor::launch::Planning;
 use tutti_datastage::Export;
 use tutti_inspect::check::{self, Checker, Estate, Finding};
 use tutti_project::{Listener, Planner, Purpose, files};
-use tutti_record::{Error, IoContext, Result};
+use tutti_record::{Error, Result};
 
 use crate::Failure;
 use crate::terminal::{self, Sources};
@@ -138,8 +136,6 @@ impl Check {
             terminal::print(text::summary(estate))?;
         }
         let Some(path) = &self.html else { return Ok(()) };
-        let page = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(path));
-        let written = page.and_then(|page| html::write(estate, &self.subject(), BufWriter::new(page)));
-        Ok(written.cannot(|| format!("write {}", path.display()))?)
+        Ok(terminal::save(path, &html::page(estate, &self.subject()))?)
     }
 }

@@ -51,7 +51,7 @@ impl Install {
             return Err(error.help("move it away, or choose another directory"));
         }
         std::fs::create_dir_all(home.join("bin")).cannot(|| format!("make {}/bin", home.display()))?;
-        write(&dsenv, &self.dsenv(&home)?)?;
+        terminal::save(&dsenv, &self.dsenv(&home)?)?;
         // Some scripts run it where they meant to source it, and go on only if that works.
         std::fs::set_permissions(&dsenv, PermissionsExt::from_mode(0o755))
             .cannot(|| format!("write {}", dsenv.display()))?;
@@ -63,10 +63,10 @@ impl Install {
                 replace_link(Path::new("DSEngine"), &engine)?;
             }
             if !nodes.exists() {
-                write(&nodes, &default_nodes()?)?;
+                terminal::save(&nodes, &default_nodes()?)?;
             }
         }
-        self.dshome.iter().try_for_each(|path| write(path, &format!("{}\n", home.display())))?;
+        self.dshome.iter().try_for_each(|path| terminal::save(path, &format!("{}\n", home.display())))?;
         Ok(home)
     }
 
@@ -100,11 +100,6 @@ fn default_nodes() -> Result<String> {
 
 fn absolute(path: &Path) -> Result<PathBuf> {
     Ok(std::path::absolute(path).cannot(|| format!("find {}", path.display()))?.components().collect())
-}
-
-fn write(path: &Path, text: &str) -> Result<()> {
-    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    made.and_then(|()| std::fs::write(path, text)).cannot(|| format!("write {}", path.display()))
 }
 
 /// A script that runs meanwhile finds the old link or the new one.

@@ -72,8 +72,3 @@ fn assignments(path: &Path) -> Result<Vec<(String, String)>> {
     };
     lines.map(assignment).collect()
 }
-
-fn local_time(microseconds: i64, format: &str) -> String {
-    let time = jiff::Timestamp::from_microsecond(microseconds).unwrap_or_default();
-    jiff::tz::TimeZone::system().to_datetime(time).strftime(format).to_string()
-}

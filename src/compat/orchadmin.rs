@@ -95,7 +95,7 @@ fn each_set(words: &Words, look: impl Fn(&Hosts, &Arc<StoredSet>) -> Result<(), 
 
 fn describe(set: &StoredSet, shows: &dyn Fn(&str) -> bool) -> String {
     let descriptor = &set.descriptor;
-    let time = |seconds: i64| super::local_time(seconds.saturating_mul(1_000_000), "%m/%d/%Y %H:%M:%S");
+    let time = |seconds: i64| terminal::local_time(seconds.saturating_mul(1_000_000), "%m/%d/%Y %H:%M:%S");
     let is_valid = |write: &&tutti_formats::data_set::Write| write.segments.iter().all(|own| set.fault(own).is_none());
     let mut lines = vec![
         format!("Name:                  {}", set.path.display()),
@@ -165,7 +165,7 @@ fn dump(hosts: &Hosts, set: &Arc<StoredSet>, words: &Words) -> Result<()> {
                     write!(text, "{label}{}{end}", value.as_deref().unwrap_or("NULL")).cannot(|| "format a row")?;
                 }
             }
-            (first, is_read) = (first + rows.num_rows(), dataset::print(&text)?);
+            (first, is_read) = (first + rows.num_rows(), terminal::print_raw(&text)?);
             Ok(is_read && wanted.peek().is_some())
         })?;
         if !is_read {

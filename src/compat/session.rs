@@ -202,7 +202,7 @@ fn authfile(path: &Path) -> Result<Vec<(String, String)>> {
 /// short password spoil the words and numbers that scripts look for.
 pub fn print<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> Done<i32> {
     let harmless = |line: S| Vec::from_iter(line.as_ref().split('\t').map(terminal::harmless)).join("\t") + "\n";
-    crate::dataset::print(lines.into_iter().map(harmless).collect::<String>().as_bytes())?;
+    terminal::print_raw(lines.into_iter().map(harmless).collect::<String>().as_bytes())?;
     Ok(0)
 }
 

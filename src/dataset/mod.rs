@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
-pub use show::print;
 use tutti_conductor::Cluster;
 use tutti_conductor::launch::{self, Access, Planning};
 use tutti_connectors::hosts::Finder;

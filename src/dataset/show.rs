@@ -1,16 +1,15 @@
 //! A Data Set as people read it.
 
-use std::io::{ErrorKind, Write as _};
 use std::sync::Arc;
 
 use tutti_connectors::data_set::segment_path;
 use tutti_connectors::{Hosts, StoredSet};
 use tutti_formats::delimited::{Dialect, Encoder, TextBuffer};
 use tutti_record::text::Flattener;
-use tutti_record::{IoContext, Result, Schema, batch};
+use tutti_record::{Result, Schema, batch};
 use tutti_stages::data_set::{remembered, shape_of, visit_rows};
 
-use crate::terminal::harmless;
+use crate::terminal::{harmless, print_raw};
 
 pub fn describe(set: &StoredSet) -> Result<String> {
     let (descriptor, mut text) = (&set.descriptor, String::new());
@@ -43,7 +42,7 @@ pub fn dump(hosts: &Hosts, set: &Arc<StoredSet>, names: &[String], mut left: usi
     let in_order = batch::Projection::new(&stored, &columns)?;
     let flattener = Flattener::new(&columns);
     let (mut encoder, mut text) = (Encoder::new(Dialect::default(), flattener.flat.clone()), TextBuffer::default());
-    if !print(&encoder.header()?)? {
+    if !print_raw(&encoder.header()?)? {
         return Ok(());
     }
     visit_rows(hosts, set, 0..set.descriptor.partitions(), &stored, |rows| {
@@ -52,14 +51,6 @@ pub fn dump(hosts: &Hosts, set: &Arc<StoredSet>, names: &[String], mut left: usi
 
         text.clear();
         encoder.encode(&flattener.apply(&rows)?, &mut text)?;
-        Ok(print(text.bytes())? && left > 0)
+        Ok(print_raw(text.bytes())? && left > 0)
     })
-}
-
-/// Says whether anyone is still reading.
-pub fn print(bytes: &[u8]) -> Result<bool> {
-    match std::io::stdout().write_all(bytes) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
-        printed => printed.map(|()| true).cannot(|| "write to standard output"),
-    }
 }

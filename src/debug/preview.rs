@@ -7,14 +7,10 @@ use clap::Args;
 use serde_json::{Map, Value};
 use tutti_record::{Schema, secrets};
 use tutti_stages::probe::{Order, Sighting};
-use unicode_width::UnicodeWidthStr;
 
 use super::{Looking, shown};
 use crate::Failure;
 use crate::terminal::{self, Sources, harmless};
-
-/// A longer value is shown whole, but does not widen its column.
-const MAX_WIDTH: usize = 60;
 
 #[derive(Args)]
 pub struct Preview {
@@ -72,15 +68,5 @@ fn table<'a>(columns: &Schema, rows: impl Iterator<Item = &'a Row>) -> String {
         columns.iter().map(|column| harmless(&column.declared().to_string())).collect(),
     ];
     lines.extend(rows.map(|row| row.iter().map(shown).collect()));
-    let width = |column: usize| lines.iter().map(|line| line[column].width()).max().unwrap_or(0).min(MAX_WIDTH);
-    let widths: Vec<usize> = (0..columns.len()).map(width).collect();
-    lines.insert(2, widths.iter().map(|&width| "-".repeat(width)).collect());
-    let line = |cells: &Vec<String>| {
-        let padded = cells
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| cell.clone() + &" ".repeat(width.saturating_sub(cell.width())));
-        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-    };
-    lines.iter().map(line).collect()
+    terminal::ruled(lines, 2)
 }

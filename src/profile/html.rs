@@ -1,13 +1,12 @@
-//! A profile as one page, with no script and nothing fetched.
+//! A profile as one page.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::report::{Counted, Described, Report, grouped};
 use crate::terminal::harmless;
+use crate::terminal::page::{Page, bar};
 
-const STYLE: &str = concat!(include_str!("../check/report.css"), include_str!("profile.css"));
-
-pub fn page(report: &Report) -> Markup {
+pub fn page(report: &Report) -> String {
     let with_nulls = report.columns.iter().filter(|own| own.profile.nulls > 0).count();
     let cards = [
         (report.rows, "rows"),
@@ -16,36 +15,17 @@ pub fn page(report: &Report) -> Markup {
         (report.candidate_keys.len() as u64, "candidate keys"),
         (report.bad_records, "bad records, left out"),
     ];
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Profile: " (report.source) }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                header { div { p.brand { "Tutti " (env!("CARGO_PKG_VERSION")) } h1 { "Profile" } p { (report.source) } } }
-                main {
-                    .cards { @for (count, name) in cards { .panel { b { (grouped(count)) } (name) } } }
-                    @if let Some(first) = &report.first_bad_record { p.lead { "The first bad record is " (first) } }
-                    .panel { (overview(report)) }
-                    @for (number, own) in report.columns.iter().enumerate() { (details(own, number)) }
-                }
-            }
-        }
-    }
+    let page = Page { title: "Profile", subject: &report.source, style: include_str!("profile.css"), sections: &[] };
+    page.around(html! {
+        .cards { @for (count, name) in cards { .panel { b { (grouped(count)) } (name) } } }
+        @if let Some(first) = &report.first_bad_record { p.lead { "The first bad record is " (first) } }
+        .panel { (overview(report)) }
+        @for (number, own) in report.columns.iter().enumerate() { (details(own, number)) }
+    })
 }
 
 fn value(text: &str) -> Markup {
     html! { @if text.is_empty() { i { "empty" } } @else { code title=(text) { (harmless(text)) } } }
-}
-
-fn meter(count: u64, total: u64, class: &str) -> Markup {
-    let width = if count == 0 { 0.0 } else { (100.0 * count as f64 / total.max(1) as f64).max(1.0) };
-    html! { .bar { i class=(class) style={ "width:" (format!("{width:.1}")) "%" } {} } }
 }
 
 fn overview(report: &Report) -> Markup {
@@ -57,8 +37,8 @@ fn overview(report: &Report) -> Markup {
                 tr {
                     td { a href={ "#c" (number) } { (own.title()) } @if it.is_key { " " span.key { "key" } } }
                     td { (it.r#type) }
-                    td { (own.share(it.nulls)) (meter(it.nulls, it.rows, "bad")) }
-                    td { (grouped(it.distinct)) (meter(it.distinct, it.rows, "share")) }
+                    td { (own.share(it.nulls)) (bar(it.nulls as f64, it.rows as f64, "bad")) }
+                    td { (grouped(it.distinct)) (bar(it.distinct as f64, it.rows as f64, "share")) }
                     @for end in [&it.min, &it.max] { td { @if let Some(end) = end { (value(end)) } } }
                 }
             }
@@ -106,7 +86,7 @@ fn ranking(own: &Described, list: &[Counted]) -> Markup {
     html! {
         @for it in list {
             .ranked title=[it.example.as_ref().map(|example| format!("as in {example}"))] {
-                span { (value(&it.text)) } span { (own.share(it.count)) } (meter(it.count, most, "share"))
+                span { (value(&it.text)) } span { (own.share(it.count)) } (bar(it.count as f64, most as f64, "share"))
             }
         }
     }

@@ -78,10 +78,7 @@ impl Profile {
             terminal::warn(&format!("bad records, which the profile does not cover: {count}. The first is {first}"));
         }
         if let Some(path) = &self.html {
-            let page = secrets::mask(&html::page(&report).into_string()).into_owned();
-            let written =
-                path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, page));
-            written.cannot(|| format!("write {}", path.display()))?;
+            terminal::save(path, &secrets::mask(&html::page(&report)))?;
         }
         match self.json {
             true => terminal::print(serde_json::to_string_pretty(&report).map_err(Error::internal)? + "\n"),

@@ -112,7 +112,7 @@ impl Report {
 
 /// With commas between its thousands.
 pub fn grouped(count: u64) -> String {
-    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
+    indicatif::HumanCount(count).to_string()
 }
 
 /// To about six digits.

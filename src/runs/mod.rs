@@ -15,7 +15,7 @@ use tutti_project::Values;
 use tutti_record::{Error, Result, inputs};
 
 pub use asking::Asking;
-pub use show::{facts, follow, parameter_table, table};
+pub use show::{follow, parameter_table};
 
 use crate::terminal::{self, Sources};
 use crate::{Failure, project};

@@ -9,7 +9,9 @@ use tutti_record::{Error, Result};
 use tutti_score::{ParameterValue, SourceFile};
 
 use crate::Failure;
-use crate::terminal::{self, Display, harmless};
+use crate::terminal::{self, Display, facts, harmless, local_time, table};
+
+const TIME: &str = "%F %T";
 
 /// Shows a run as if this command were conducting it.
 pub fn follow(operations: &Operations, run: u64) -> Result<Report> {
@@ -58,28 +60,13 @@ pub fn run(operations: &Operations, run: u64, as_json: bool) -> Result<(), Failu
     terminal::print(text)
 }
 
-pub fn table<T, const N: usize>(heading: [&str; N], all: &[T], row: impl Fn(&T) -> [String; N]) -> String {
-    let rows = all.iter().map(|one| row(one).map(|cell| harmless(&cell)));
-    terminal::columns(&[heading.map(String::from)].into_iter().chain(rows).collect::<Vec<_>>())
-}
-
-/// Those that are empty are left out.
-pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    let facts = facts.into_iter().filter(|(_, fact)| !fact.is_empty());
-    terminal::columns(&facts.map(|(name, fact)| [format!("{name}:"), harmless(&fact)]).collect::<Vec<_>>())
-}
-
 pub fn parameter_table(parameters: &[ParameterValue]) -> String {
     let row = |own: &ParameterValue| [own.name.clone(), own.value.clone(), own.origin.to_string()];
     if parameters.is_empty() { String::new() } else { table(["parameter", "value", "from"], parameters, row) }
 }
 
-fn local_time(time: jiff::Timestamp) -> String {
-    jiff::tz::TimeZone::system().to_datetime(time).strftime("%F %T").to_string()
-}
-
 fn submitted(run: &Summary) -> String {
-    local_time(run.submitted.parse().unwrap_or_default())
+    local_time(run.submitted.parse().map_or(0, jiff::Timestamp::as_microsecond), TIME)
 }
 
 fn took(run: &Summary) -> String {
@@ -137,7 +124,7 @@ fn described(run: &Summary) -> String {
 
 pub fn events(events: &[Event]) -> String {
     table(["time", "run", "job", "kind", "id", "stage", "message"], events, |Event { run, job, entry, .. }| {
-        let time = local_time(jiff::Timestamp::from_microsecond(entry.time).unwrap_or_default());
+        let time = local_time(entry.time, TIME);
         let (kind, message) = (entry.kind.name().into(), entry.message.replace('\n', " | "));
         [time, run.to_string(), job.clone(), kind, entry.id.clone(), entry.stage.clone(), message]
     })

@@ -1,23 +1,44 @@
 //! Everything that people read. Results go to standard output; progress, logs and errors to standard error.
 
 mod diagnostics;
+pub mod page;
 mod progress;
+mod table;
 
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 
-use tutti_record::{IoContext, secrets};
+use tutti_record::{IoContext, Result, secrets};
 
 pub use diagnostics::Sources;
 pub use progress::{Display, log_line, summary, table as counts};
+pub use table::{columns, facts, ruled, table};
 
 use crate::Failure;
 
-/// Prints a result. A reader that stops early, as `head` does, is no failure.
+/// Prints a result, with its secrets masked.
 pub fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
-    match std::io::stdout().write_all(secrets::mask(&text.to_string()).as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        printed => Ok(printed.cannot(|| "write to standard output")?),
+    Ok(print_raw(secrets::mask(&text.to_string()).as_bytes()).map(drop)?)
+}
+
+/// Says whether anyone is still reading. A reader that stops early, as `head` does, is no failure.
+pub fn print_raw(bytes: &[u8]) -> Result<bool> {
+    match std::io::stdout().write_all(bytes) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        printed => printed.map(|()| true).cannot(|| "write to standard output"),
     }
+}
+
+/// Writes a result to a file, and makes its directory.
+pub fn save(path: &Path, text: &str) -> Result<()> {
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.and_then(|()| std::fs::write(path, text)).cannot(|| format!("write {}", path.display()))
+}
+
+/// `format` is that of `strftime`.
+pub fn local_time(microseconds: i64, format: &str) -> String {
+    let time = jiff::Timestamp::from_microsecond(microseconds).unwrap_or_default();
+    jiff::tz::TimeZone::system().to_datetime(time).strftime(format).to_string()
 }
 
 /// Unmasked, since a short secret could be part of it.
@@ -31,15 +52,6 @@ pub fn warn(message: &str) {
 
 pub fn note(message: &str) {
     say(&(harmless(message) + "\n"));
-}
-
-/// Rows with their cells aligned on the left.
-pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60));
-    let line =
-        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
-    rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
 }
 
 /// There is nowhere to report that standard error is closed.

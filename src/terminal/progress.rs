@@ -130,12 +130,5 @@ pub fn table(stages: &[StageReport]) -> String {
         .into_iter()
         .chain(stages.iter().map(row))
         .collect();
-    let widths: [usize; 5] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line = |[name, counts @ ..]: &[String; 5]| {
-        let counts: String =
-            counts.iter().zip(&widths[1..]).map(|(count, &width)| format!("  {count:>width$}")).collect();
-        format!("{name:0$}{counts}", widths[0].min(60)).trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+    super::table::aligned(&rows, 1)
 }

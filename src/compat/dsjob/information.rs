@@ -9,9 +9,9 @@ use tutti_score::{Origin, ParameterValue};
 
 use super::report::Counts;
 use super::{CTIME, logs, microseconds};
-use crate::compat::local_time;
 use crate::compat::session::{Session, list, print};
 use crate::compat::status::{Code, Done, Status};
+use crate::terminal::local_time;
 
 const ABSENT: &str = "not available";
 /// `-jobinfo` is polled, and a job may have an invocation id for each of its runs.

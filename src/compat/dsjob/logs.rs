@@ -7,9 +7,9 @@ use tutti_conductor::{EventKind, LogEntry};
 use tutti_record::IoContext;
 
 use super::CTIME;
-use crate::compat::local_time;
 use crate::compat::session::{Session, print};
 use crate::compat::status::{Code, Done};
+use crate::terminal::local_time;
 
 const PAGE: u64 = 1000;
 const MAX_MESSAGE_BYTES: u64 = 64 << 10;

@@ -6,9 +6,9 @@ use tutti_conductor::history::{Instance, Summary};
 use tutti_project::{Description, LinkDescription, StageDescription};
 
 use super::{information, microseconds};
-use crate::compat::local_time;
 use crate::compat::session::{Session, print};
 use crate::compat::status::{Code, Done, Status};
+use crate::terminal::local_time;
 
 const TIME: &str = "%Y-%m-%d %H:%M:%S";
 
