@@ -47,6 +47,7 @@ mod secrets;
 mod sequences;
 mod services;
 mod standardizing;
+mod stored_formats;
 mod traces;
 
 use rustix::fs::{CWD, Mode, mkfifoat};

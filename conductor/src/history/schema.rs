@@ -138,8 +138,7 @@ pub fn open(path: &Path) -> Result<Connection> {
     }
     match number("user_version")? {
         FORMAT => connection.execute_batch("PRAGMA foreign_keys = ON").stored().map(|()| connection),
-        other => Err(Error::failed(format!("it has format {other}, and this version of Tutti knows {FORMAT}"))
-            .help("use the version of Tutti that wrote it, or move it away")),
+        other => Err(Error::other_format(other, FORMAT)),
     }
 }
 

@@ -24,6 +24,12 @@ pub(super) struct Intent {
     masked: Vec<String>,
 }
 
+/// What every format starts with.
+#[derive(Deserialize)]
+struct Heading {
+    format: u32,
+}
+
 pub(super) struct Record {
     pub intent: Intent,
     /// Empty until the decision.
@@ -42,8 +48,13 @@ impl Record {
     pub fn parse(text: &[u8]) -> Result<Option<Self>> {
         let mut lines = whole_lines(text).split_inclusive(|&byte| byte == b'\n');
         let Some(first) = lines.next() else { return Ok(None) };
+        if let Ok(Heading { format }) = serde_json::from_slice(first)
+            && format != FORMAT
+        {
+            return Err(Error::other_format(format, FORMAT));
+        }
         let parse = || {
-            let intent = serde_json::from_slice(first).ok().filter(|intent: &Intent| intent.format == FORMAT)?;
+            let intent = serde_json::from_slice(first).ok()?;
             let commits: Vec<Commit> =
                 lines.next().map_or(Some(Vec::new()), |line| serde_json::from_slice(line).ok())?;
             let outcomes = lines.map_while(|line| serde_json::from_slice(line).ok()).take(commits.len()).collect();

@@ -106,7 +106,11 @@ impl Journal {
         let (_others_wait, mut notes) = (self.exclusively()?, Vec::new());
         for path in self.files(RECORD)? {
             if let Err(error) = recover_one(&path, cluster, &mut notes) {
-                notes.push(format!("an earlier run, recorded in {}, is still unfinished: {error}", path.display()));
+                notes.push(format!(
+                    "an earlier run, recorded in {}, is still unfinished: {}",
+                    path.display(),
+                    error.one_line()
+                ));
             }
         }
         Ok(notes)
@@ -119,10 +123,10 @@ impl Journal {
     }
 
     pub(crate) fn has_decision_of(&self, run: u64) -> Result<bool> {
-        let is_decided = |path: &PathBuf| {
-            let record = fs::read(path).ok().and_then(|text| Record::parse(&text).ok()?);
-            record.is_some_and(|record| !record.commits.is_empty())
-        };
+        // A record that cannot be read may hold one.
+        let holds_none =
+            |text: Vec<u8>| Record::parse(&text).is_ok_and(|own| own.is_none_or(|own| own.commits.is_empty()));
+        let is_decided = |path: &PathBuf| fs::read(path).is_ok_and(|text| !holds_none(text));
         Ok(self.files(RECORD)?.iter().any(|path| number_of(path) == Some(run) && is_decided(path)))
     }
 

@@ -10,7 +10,8 @@ pub fn export(variables: &IndexMap<String, String>, run: Option<(u64, Option<&st
     tutti_connectors::database::Setting::carry(tutti_score::for_environment(variables));
     for (name, value) in tutti_score::for_environment(variables).chain(own) {
         // SAFETY: the standard library locks its own uses of the environment, so the danger is C code on another thread.
-        // This comes before a run's work begins, when any other thread is idle or waiting on a socket.
+        // This comes before a run's work begins. The only other thread then is that of a conductor's worker, which reads a
+        // socket. Nothing safe would do instead, since ODBC drivers read the environment themselves.
         unsafe { std::env::set_var(name, value) };
     }
 }

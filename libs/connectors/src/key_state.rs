@@ -39,13 +39,19 @@ impl Counter {
         format!("{body}crc32 {:08x}\n", crc32fast::hash(body.as_bytes()))
     }
 
-    fn parse(text: &str) -> Result<Self, &'static str> {
+    /// `name` is the file's.
+    fn parse(name: &str, text: &str) -> Result<Self> {
+        let fault = |fault: &str| {
+            Error::failed(format!("{name} {fault}"))
+                .help("to start again safely, remove it and run a stage with `create: true` and the keys `in_use`")
+        };
         let value = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)?.trim().parse::<u64>().ok());
-        if value(HEADING).ok_or("is not a key state")? > VERSION.into() {
-            return Err("was written by a later version of Tutti");
+        let version = value(HEADING).ok_or_else(|| fault("is not a key state"))?;
+        if version > VERSION.into() {
+            return Err(Error::other_format(version, VERSION).context(name));
         }
         let counter = value("next").zip(value("floor")).map(|(next, floor)| Self { next, floor });
-        counter.filter(|counter| counter.text() == text).ok_or("is damaged")
+        counter.filter(|counter| counter.text() == text).ok_or_else(|| fault("is damaged"))
     }
 }
 
@@ -131,10 +137,7 @@ impl KeyState {
     fn read(&self, file: &File) -> Result<Counter> {
         let mut bytes = Vec::new();
         self.explain(file.take(4096).read_to_end(&mut bytes))?;
-        Counter::parse(&String::from_utf8_lossy(&bytes)).map_err(|fault| {
-            Error::failed(format!("{} {fault}", self.name))
-                .help("to start again safely, remove it and run a stage with `create: true` and the keys `in_use`")
-        })
+        Counter::parse(&self.name, &String::from_utf8_lossy(&bytes))
     }
 
     fn write(&self, counter: Counter, old: Option<&File>) -> io::Result<()> {
@@ -203,8 +206,8 @@ mod tests {
         for at in 0..text.len() {
             let mut bytes = text.clone().into_bytes();
             bytes[at] ^= 1;
-            assert!(Counter::parse(&String::from_utf8_lossy(&bytes)).is_err());
-            assert!(Counter::parse(&text[..at]).is_err());
+            assert!(Counter::parse("keys", &String::from_utf8_lossy(&bytes)).is_err());
+            assert!(Counter::parse("keys", &text[..at]).is_err());
         }
     }
 }

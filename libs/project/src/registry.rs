@@ -13,6 +13,7 @@ use tutti_score::{Project, Retention, Variable};
 use crate::{Bundle, ProjectEntry};
 
 const SITE: &str = "site.json";
+const FORMAT: u32 = 1;
 const DEPLOYED: &str = "deployed-";
 
 /// A project as it is installed. Only its owner can read its file, which may hold secrets.
@@ -26,6 +27,14 @@ pub struct Site {
     pub retention: Option<Retention>,
     #[serde(default)]
     pub properties: BTreeMap<String, String>,
+}
+
+/// The file of a site. One that states no format has the first.
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    format: Option<u32>,
+    #[serde(flatten)]
+    site: T,
 }
 
 impl Site {
@@ -64,8 +73,13 @@ impl Registry {
         if check_name(name).is_err() || !path.exists() {
             return Ok(None);
         }
-        let site = fs::read(&path).and_then(|text| Ok(serde_json::from_slice(&text)?));
-        site.cannot(|| format!("read {}", path.display()))
+        let action = || format!("read {}", path.display());
+        let text = fs::read(&path).cannot(action)?;
+        let Stored { format, site } = serde_json::from_slice::<Stored<serde_json::Value>>(&text).cannot(action)?;
+        match format.unwrap_or(FORMAT) {
+            FORMAT => serde_json::from_value(site).cannot(action),
+            other => Err(Error::other_format(other, FORMAT).context(path.display())),
+        }
     }
 
     pub fn all(&self) -> Result<Vec<Site>> {
@@ -111,7 +125,7 @@ impl Registry {
         let write = || -> io::Result<()> {
             let draft = path.with_extension("draft");
             let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-            file.write_all(&serde_json::to_vec_pretty(site)?)?;
+            file.write_all(&serde_json::to_vec_pretty(&Stored { format: Some(FORMAT), site })?)?;
             file.sync_all().and_then(|()| fs::rename(draft, &path))
         };
         write().cannot(|| format!("write {}", path.display()))

@@ -155,7 +155,14 @@ impl Tracker {
         };
         let old = match std::fs::read(&plan.target.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Some(fresh.clone()),
-            bytes => serde_json::from_slice(&bytes.cannot(|| format!("read {name}"))?).ok(),
+            bytes => {
+                let stored = serde_json::from_slice::<serde_json::Value>(&bytes.cannot(|| format!("read {name}"))?)
+                    .unwrap_or_default();
+                if let Some(later) = stored["version"].as_u64().filter(|&version| version > VERSION.into()) {
+                    return Err(Error::other_format(later, VERSION).context(name));
+                }
+                serde_json::from_value(stored).ok()
+            }
         };
         let old = old.filter(|old: &State| old.version == VERSION && old.column == fresh.column).ok_or_else(|| {
             Error::failed(format!("{name} is not the state of an incremental read of `{}`", fresh.column))
