@@ -20,7 +20,7 @@ from engines import remove
 
 EVENTS = TABLES["events"]
 JOBS = (10, 200, 2_000)
-RUNS = (100, 5_000, 50_000)
+RUNS = (100, 2_000, 20_000)
 COPY = "result: {type: copy, input: events}"
 TRANSFORMERS = chain("type: transformer, add: {n: n + 1}")
 # Makes a command's input at a size, and gives what stands for `{}` in the command.

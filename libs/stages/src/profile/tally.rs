@@ -36,16 +36,19 @@ impl Step for TallyValues {
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
         let hasher = Hasher::of_run(&context.run.token);
-        let tally = |subject: &Subject| Tally {
-            subject: subject.clone(),
-            counts: Counts::new(hasher),
-            piles: Piles { hasher, packed: Vec::new(), bytes: 0 },
-            nulls: 0,
-            taken: 0,
-            resting: 0,
+        let tally = |subject: &Subject| {
+            Ok(Tally {
+                subject: subject.clone(),
+                columns: context.inputs[0].indexes_of(subject.sources.iter().map(|source| &source.column))?,
+                counts: Counts::new(hasher),
+                piles: Piles { hasher, packed: Vec::new(), bytes: 0 },
+                nulls: 0,
+                taken: 0,
+                resting: 0,
+            })
         };
         Ok(Box::new(Tallier {
-            tallies: self.0.subjects.iter().map(tally).collect(),
+            tallies: self.0.subjects.iter().map(tally).collect::<Result<_>>()?,
             speller: Speller::default(),
             limit: (context.memory / 6 / self.0.subjects.len().max(1)).clamp(BYTES.start, BYTES.end),
             has_ended: false,
@@ -62,6 +65,8 @@ struct Tallier {
 
 struct Tally {
     subject: Subject,
+    /// Those of the input that it is spelled from. A batch finds a name by searching all of its own.
+    columns: Vec<usize>,
     counts: Counts,
     piles: Piles,
     nulls: u64,
@@ -153,7 +158,8 @@ impl Operator for Tallier {
 
     fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
         for (number, tally) in self.tallies.iter_mut().enumerate() {
-            let texts = self.speller.spell(&tally.subject, &batch)?;
+            let own = batch.project(&tally.columns)?;
+            let texts = self.speller.spell(&tally.subject, &own)?;
             tally.add(&texts, self.limit);
             if tally.piles.bytes > self.limit {
                 tally.piles.send(number, out)?;
