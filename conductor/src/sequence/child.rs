@@ -141,7 +141,7 @@ impl Performer<'_> {
         if self.jobs_running > 1 && controller.operations.client().is_none() {
             let memory = if controller.run.memory > 0 { controller.run.memory } else { crate::default_memory()? };
             options.retain(|option| !option.starts_with("--memory="));
-            options.push(format!("--memory={}", memory / self.jobs_running as u64));
+            options.push(format!("--memory={}B", memory / self.jobs_running as u64));
         }
         Ok(options)
     }
