@@ -12,14 +12,12 @@ use serde::{Deserialize, Serialize};
 use tutti_expr::{Environment, UserFunction};
 use tutti_record::{Error, ErrorKind, IoContext, Result, Rules, Text};
 use tutti_stages::yaml::{self, MAX_JOB_BYTES, Node};
-use tutti_stages::{Either, Formula, Names, Parameter, STAGE_TYPES, Stage};
+use tutti_stages::{Either, Formula, Parameter, STAGE_TYPES, Stage};
 
 use crate::commands::{After, Commands};
-use crate::containers;
-use crate::functions::{self, Definitions};
-use crate::meant;
 use crate::messages::{Handler, Messages};
-use crate::parameters::{self, Arguments, Declarations, ParameterValue, Resolved};
+use crate::parameters::{Arguments, ParameterValue, Resolved};
+use crate::{containers, meant, preamble};
 
 pub(crate) const MAX_STAGES: usize = 2000;
 
@@ -105,24 +103,6 @@ pub struct JobStage {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Outline {
-    /// By default the name of the file.
-    name: Option<Text>,
-    /// For people.
-    #[serde(rename = "description")]
-    _description: Option<Text>,
-    /// Whose rules of conversion and formatting apply.
-    #[serde(default)]
-    rules: Rules,
-    /// Values that `-p NAME=VALUE` can set. Options refer to them as `${name}`.
-    #[serde(default, rename = "parameters")]
-    #[schemars(with = "Declarations")]
-    _parameters: IgnoredAny,
-    /// The job's own functions, as `Name(a, b): expression`.
-    #[serde(default)]
-    functions: Definitions,
-    /// Files that hold only `functions:`, relative to the job file.
-    #[serde(default)]
-    include: Names,
     /// A shell command that runs before the sources are looked at.
     before: Option<Formula>,
     /// A shell command that runs once the targets are written.
@@ -200,27 +180,18 @@ impl Job {
 
     fn outline(source: &SourceFile, arguments: &Arguments) -> Result<(Self, Vec<(Text, Node)>)> {
         let root = yaml::parse(&source.name, &source.text)?;
-        // A misspelt `parameters` should be reported as such, not as the unknown parameters that follow from it.
-        let early = root.split(&["name", "description", "rules", "messages", "warning_limit"]);
-        let early = early.and_then(|[_, early]| yaml::read::<Outline>(&early, &[]));
-        let early = early.or_else(|error| meant::check_outline(&root).and(Err(error)))?;
-        let functions = functions::resolve(source, &early.functions, &early.include)?;
-        // Rules that a parameter chooses cannot also govern the parameters.
-        let rules = root.get("rules").and_then(|rules| yaml::read(rules, &[]).ok()).unwrap_or_default();
-        let environment = Environment { rules, parameters: Vec::new(), functions };
-        let Resolved { environment: Environment { parameters, functions, .. }, unset, values } =
-            parameters::resolve(root.get("parameters"), arguments, environment)?;
-        let outline: Outline = yaml::read(&root, &parameters)?;
+        let read = preamble::read::<Outline>(source, &root, arguments);
+        let (name, resolved, outline) = read.or_else(|error| meant::check_outline(&root).and(Err(error)))?;
+        let Resolved { environment: Environment { rules, parameters, functions }, unset, values } = resolved;
         let stages = root.get("stages").unwrap_or(&root);
         let count = stages.entries()?.len();
         if !(1..=MAX_STAGES).contains(&count) {
             return Err(stages.error(format!("a job has 1 to {MAX_STAGES} stages, but this one has {count}")));
         }
-        let file_stem = || Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let commands = Commands::new(outline.before, outline.after, &parameters)?;
-        let name = outline.name.map_or_else(file_stem, |name| name.text);
+
         let messages = Messages { handlers: outline.messages, warning_limit: outline.warning_limit };
-        let (rules, variables) = (outline.rules, IndexMap::new());
+        let variables = IndexMap::new();
         Ok((
             Self {
                 name,

@@ -17,6 +17,7 @@ mod nodes;
 mod parameters;
 mod path_map;
 mod plan;
+mod preamble;
 mod print;
 mod project;
 mod reference;

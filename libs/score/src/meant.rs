@@ -1,6 +1,5 @@
 //! What the author of a job probably meant, where the nearest spelling would mislead or there is none.
 
-use schemars::{JsonSchema, SchemaGenerator};
 use tutti_record::{Error, Text, suggest_near};
 use tutti_stages::STAGE_TYPES;
 use tutti_stages::yaml::{Node, Value};
@@ -59,8 +58,8 @@ pub fn check_outline(root: &Node) -> Result<(), Error> {
     let is_stage = |node: &Node| node.get("type").is_some();
     let holds_stages = |node: &Node| node.entries().is_ok_and(|entries| entries.iter().any(|(_, own)| is_stage(own)));
     let unknown = |key: &Text| key.error(format!("unknown key `{key}`"));
-    let schema = Outline::json_schema(&mut SchemaGenerator::default()).to_value();
-    match entries.iter().find(|(key, _)| schema["properties"].get(key.as_str()).is_none()) {
+    let known = crate::preamble::keys::<Outline>();
+    match entries.iter().find(|(key, _)| !known.contains(&key.text)) {
         Some((key, node)) if is_stage(node) => Err(unknown(key).help("if it is a stage, indent it under `stages:`")),
         Some((key, node)) if !has_stages && holds_stages(node) => Err(unknown(key).help("did you mean `stages`?")),
         _ => Ok(()),

@@ -19,7 +19,7 @@ pub fn job_schema() -> Value {
         .iter()
         .map(|kind| with_common_keys((kind.schema)(&mut generator).to_value(), kind.name, &common))
         .collect();
-    let mut schema = generator.into_root_schema_for::<Outline>().to_value();
+    let mut schema = crate::preamble::schema::<Outline>(generator);
     schema["title"] = json!("Tutti job");
     schema["properties"]["stages"]["additionalProperties"] = json!({ "oneOf": stages });
     as_it_is_read(schema)

@@ -9,8 +9,6 @@ mod schema;
 mod scope;
 mod task;
 
-use std::path::Path;
-
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,12 +16,11 @@ use serde::de::IgnoredAny;
 use tutti_expr::{Environment, UserFunction};
 use tutti_record::{Error, Result, Rules, Text, Type};
 use tutti_stages::yaml::{self, Node};
-use tutti_stages::{Formula, Names, Parameter};
+use tutti_stages::{Formula, Parameter};
 
-use crate::functions::{self, Definitions};
 use crate::messages::{Handler, Messages};
-use crate::parameters::{self, Declarations, Resolved};
-use crate::{Arguments, ParameterValue, PathMapping, SourceFile};
+use crate::parameters::Resolved;
+use crate::{Arguments, ParameterValue, PathMapping, SourceFile, preamble};
 use activities::{ACTIVITY_TYPES, COMMON_KEYS, Common, Server};
 pub use activities::{Action, Job as JobActivity, JobAction, Join, OnFailure, Tls, Until};
 pub use basic::FIELD_MARK;
@@ -87,24 +84,6 @@ pub struct Activity {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Outline {
-    /// By default the name of the file.
-    name: Option<Text>,
-    /// For people.
-    #[serde(rename = "description")]
-    _description: Option<Formula>,
-    /// `datastage` gives expressions the typing, constants and functions of BASIC.
-    #[serde(default)]
-    rules: Rules,
-    /// Values that `-p NAME=VALUE` can set. Activities refer to them as `${name}`.
-    #[serde(default, rename = "parameters")]
-    #[schemars(with = "Declarations")]
-    _parameters: IgnoredAny,
-    /// The sequence's own functions, as `Name(a, b): expression`.
-    #[serde(default)]
-    functions: Definitions,
-    /// Files that hold only `functions:`, relative to this one.
-    #[serde(default)]
-    include: Names,
     /// Routines, as `Name(a, b): expression` or `Name(a, b): {command: ...}`. They replace the project's.
     #[serde(default)]
     routines: Bindings,
@@ -164,13 +143,8 @@ impl Sequence {
 
     fn outline(source: &SourceFile, arguments: &Arguments) -> Result<(Self, Entries, OnFailure)> {
         let root = yaml::parse(&source.name, &source.text)?;
-        let early: Outline =
-            yaml::read(&root.split(&["name", "checkpoints", "on_failure", "warn", "messages"])?[1], &[])?;
-        let functions = functions::resolve(source, &early.functions, &early.include)?;
-        let environment = Environment { rules: early.rules, parameters: Vec::new(), functions };
-        let Resolved { environment: Environment { rules, parameters, mut functions }, unset, values } =
-            parameters::resolve(root.get("parameters"), arguments, environment)?;
-        let outline: Outline = yaml::read(&root, &parameters)?;
+        let (name, resolved, outline) = preamble::read::<Outline>(source, &root, arguments)?;
+        let Resolved { environment: Environment { rules, parameters, mut functions }, unset, values } = resolved;
         let activities = root.get("activities").unwrap_or(&root);
         let count = activities.entries()?.len();
         if !(1..=MAX_ACTIVITIES).contains(&count) {
@@ -189,9 +163,8 @@ impl Sequence {
             routines::bind(bindings, &mut functions, &mut commands)?;
         }
         let shared = project.and_then(|project| project.mail.as_ref()).map(|node| yaml::read(node, &[])).transpose()?;
-        let file_stem = || Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let sequence = Self {
-            name: outline.name.map_or_else(file_stem, |name| name.text),
+            name,
             rules,
             parameters,
             unset,

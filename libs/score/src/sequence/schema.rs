@@ -14,7 +14,7 @@ pub fn schema() -> Value {
         .iter()
         .map(|kind| with_common_keys((kind.schema)(&mut generator).to_value(), kind.name, &common))
         .collect();
-    let mut schema = generator.into_root_schema_for::<Outline>().to_value();
+    let mut schema = crate::preamble::schema::<Outline>(generator);
     schema["title"] = json!("Tutti sequence");
     schema["properties"]["activities"]["additionalProperties"] = json!({ "oneOf": activities });
     as_it_is_read(schema)
