@@ -64,6 +64,10 @@ pub(crate) fn with_common_keys(mut schema: Value, name: &str, common: &Value) ->
     schema
 }
 
+/// Definitions that many keys share, with the title of the one section that describes each.
+const SHARED: [(&str, &str); 2] =
+    [("#/$defs/SQL%20script", "The long form of an SQL script"), ("#/$defs/database%20style", "A database style")];
+
 pub fn stage_reference() -> String {
     let mut page = String::from(
         "# Stages\n\nGenerated from the stages' options by `tutti reference stages`. Keys in **bold** are required.\n",
@@ -72,6 +76,7 @@ pub fn stage_reference() -> String {
     let input = generator.subschema_for::<tutti_stages::Link>().to_value();
     let common = Common::json_schema(&mut generator).to_value();
     let mut sections = vec![("Any stage".to_owned(), common), ("The long form of an input".to_owned(), input)];
+    sections.extend(SHARED.map(|(path, title)| (title.to_owned(), json!({ "$ref": path }))));
     for kind in STAGE_TYPES {
         sections.push((kind.name.to_owned(), (kind.schema)(&mut generator).to_value()));
         let formats = format_sections(kind.name, &mut generator);
@@ -91,12 +96,16 @@ pub fn stage_reference() -> String {
 }
 
 fn resolved<'a>(schema: &'a Value, definitions: &'a Map<String, Value>) -> &'a Value {
-    schema["$ref"].as_str().and_then(|path| definitions.get(path.rsplit('/').next()?)).unwrap_or(schema)
+    let name = schema["$ref"].as_str().and_then(|path| path.rsplit('/').next());
+    name.and_then(|name| definitions.get(&name.replace("%20", " "))).unwrap_or(schema)
 }
 
 /// The schema itself, its alternatives, and what its lists and mappings hold. An input's form is described once.
 fn forms<'a>(schema: &'a Value, definitions: &'a Map<String, Value>) -> Vec<&'a Value> {
-    if schema["$ref"] == "#/$defs/input" || !schema.is_object() {
+    if schema["$ref"] == "#/$defs/input"
+        || SHARED.iter().any(|(path, _)| schema["$ref"] == *path)
+        || !schema.is_object()
+    {
         return Vec::new();
     }
     let schema = resolved(schema, definitions);
@@ -113,7 +122,12 @@ fn describe_keys(schema: &Value, prefix: &str, definitions: &Map<String, Value>,
             None => property,
         };
         let (name, forms) = (format!("{prefix}{key}"), forms(property, definitions));
-        let fallback = if key == "input" { "The stage or `stage.output` to read." } else { "" };
+        let fallback = match key.as_str() {
+            "input" => "The stage or `stage.output` to read.",
+            "style" => "[How it speaks to its database](#a-database-style).",
+            "type" => "Its [type](jobs.md#types).",
+            _ => "",
+        };
         let mut meaning = property["description"].as_str().unwrap_or(fallback).replace('\n', " ").replace('|', "\\|");
         let choices =
             forms.iter().flat_map(|form| form["enum"].as_array().into_iter().flatten().chain([&form["const"]]));
