@@ -79,7 +79,8 @@ pub fn faults_in_prose(page: &Page) -> Vec<String> {
         Some(arguments) => {
             let is_name = |word: &&str| word.split('-').all(|part| part.starts_with(|c: char| c.is_ascii_lowercase()));
             let unquoted: String = arguments.split(['"', '\'']).step_by(2).collect();
-            has_options(&help(&arguments.split(' ').take_while(is_name).collect::<Vec<_>>())?, &unquoted)
+            let names: Vec<_> = arguments.split(' ').take_while(is_name).filter(|name| *name != "help").collect();
+            has_options(&help(&names)?, &unquoted)
         }
         None if code.starts_with("--") => has_options(&every_option, code),
         None => source_exists(code),
