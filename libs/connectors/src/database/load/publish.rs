@@ -198,6 +198,10 @@ pub fn rehearse(session: &mut Session, loads: &[&Load], own: &Load, run: &str, w
     let mut waits = unready(session, &mut loads.iter().copied().filter(|load| waited.contains(&load.number)))?;
     if waits.is_empty() {
         session.begin()?;
+        // Through ODBC, SQLite locks at the first write. A transaction that has read by then deadlocks with a writer.
+        if session.dialect == Dialect::Sqlite {
+            own.state(run, session, true)?;
+        }
         let mut earlier = prepare(session, loads, Manner::OnTrial, &mut Vec::new())?;
         earlier.truncate(earlier.iter().position(|load| load.number == own.number).unwrap_or(0));
         waits = unready(session, &mut earlier.iter().copied())?;
