@@ -100,7 +100,7 @@ fn a_dimension_takes_keys_from_a_sequence() {
         let job = format!(
             "{IN}
 old: {{type: read_file, path: old.csv, columns: {{id: int64, row: int32}}}}
-keyed: {{type: slowly_changing_dimension, input: in, dimension: old, keys: row, surrogate_key: id,
+keyed: {{type: slowly_changing_dimension, input: in, dimension: old, keys: row, surrogate_key: id, \
   sequence: {{connection: db, name: Ids}}, create: true, start: 10}}
 out: {{type: write_file, input: keyed.changes, path: out.csv}}"
         );
