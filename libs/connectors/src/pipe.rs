@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use tutti_record::{Error, IoContext, Result};
 
+use crate::lock::held;
 use crate::{Source, path};
 
 const MAX_TAKEN_BYTES: u64 = 8 << 20;
@@ -21,7 +22,7 @@ pub(crate) fn look_at(source: &Source, bytes: Range<u64>) -> Result<Vec<u8>> {
         let message = format!("{} is a pipe, and cannot be read ahead far enough to find its columns", source.name);
         return Err(Error::failed(message).help("declare `columns`"));
     };
-    let mut all = TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut all = held(&TAKEN);
     let taken = all.entry(source.path.clone()).or_default();
     let lacking = bytes.end.saturating_sub(taken.len() as u64);
     pipe.and_then(|pipe| pipe.take(lacking).read_to_end(taken)).cannot(|| format!("read {}", source.name))?;
@@ -31,7 +32,7 @@ pub(crate) fn look_at(source: &Source, bytes: Range<u64>) -> Result<Vec<u8>> {
 impl Source {
     /// Notes what planning has taken from a pipe.
     pub fn keep_taken(&mut self) {
-        if let Some(taken) = TAKEN.lock().unwrap_or_else(PoisonError::into_inner).get(&self.path) {
+        if let Some(taken) = held(&TAKEN).get(&self.path) {
             self.taken.clone_from(taken);
         }
     }

@@ -41,6 +41,8 @@ pub enum Reason {
     BadValue(String),
     /// The definition of this column is at fault.
     BadColumn(String),
+    /// A text refers to a parameter that is not declared.
+    Undeclared,
     Running,
     NeedsReset,
     /// Some of the run's targets may have changed, and others not.

@@ -11,7 +11,7 @@ use tutti_record::{ColumnSet, Result, Schema, Text};
 use crate::mapping::{self, Converted};
 use crate::selection::{Chosen, choose, still_wanted};
 use crate::{
-    Composer, Context, Either, Input, MAIN, Names, Need, Operator, Out, Stage, Step, Stream, distinct, only, wanted_and,
+    Composer, Context, Either, Input, MAIN, Names, Need, Operator, Out, Stage, Step, Stream, all_wanted, distinct, only,
 };
 
 /// Passes rows on, optionally choosing, renaming and converting columns. Any number of stages can read it, or none.
@@ -85,7 +85,7 @@ impl Step for CopyColumns {
     }
 
     fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        still_wanted(&self.chosen, &wanted_and::<&str>(wanted, [])).map(|chosen| chosen.from.clone()).collect()
+        still_wanted(&self.chosen, &all_wanted(wanted)).map(|chosen| chosen.from.clone()).collect()
     }
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {

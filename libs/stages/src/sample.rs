@@ -9,7 +9,7 @@ use crate::generator::{branch, draw, fraction};
 use crate::head::{KeepRows, Partitions, RowLimit, Window};
 use crate::routing::router;
 use crate::transformer::check_output_name;
-use crate::{Composer, Context, Input, MAIN, Need, Operator, Stage, Step, Stream, only, wanted_and};
+use crate::{Composer, Context, Input, MAIN, Need, Operator, Stage, Step, Stream, all_wanted, only};
 
 /// Keeps some of the rows, at random or at fixed intervals. One seed gives the same rows in every run, on any number
 /// of nodes. An input that has no order, as after a Join, is first ordered by its columns.
@@ -90,7 +90,7 @@ impl Step for SampleRows {
     }
 
     fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        wanted_and::<&str>(wanted, [])
+        all_wanted(wanted)
     }
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {

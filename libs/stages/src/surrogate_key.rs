@@ -9,7 +9,7 @@ use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text, Type, batch};
 
 use crate::database::{KeyQuery, KeySequence};
 use crate::key_supply::{KeyPlan, KeySource, KeySupply};
-use crate::{Composer, Context, Input, MAIN, Need, Operator, Out, Stage, Step, Stream, Want, wanted_and};
+use crate::{Composer, Context, Input, MAIN, Need, Operator, Out, Stage, Step, Stream, Want, all_wanted};
 
 /// Gives each row an `int64` key that no other row gets from the same state, in this run or any other.
 ///
@@ -120,7 +120,7 @@ impl Step for AddKeys {
     fn reads(&self, input: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
         match &self.in_use {
             Some((own, column)) if *own == input => [column.clone()].into(),
-            _ => wanted_and::<&str>(wanted, []),
+            _ => all_wanted(wanted),
         }
     }
 

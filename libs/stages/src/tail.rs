@@ -10,7 +10,7 @@ use tutti_record::{ColumnSet, Result};
 
 use crate::head::{Partitions, RowLimit};
 use crate::sort::contenders::{self, End};
-use crate::{Composer, Context, Input, MAIN, Names, Need, Operator, Out, Stage, Step, Stream, Want, only, wanted_and};
+use crate::{Composer, Context, Input, MAIN, Names, Need, Operator, Out, Stage, Step, Stream, Want, all_wanted, only};
 
 /// Keeps the last rows of the stream, in their order. For the last of each group, use a `head` in the opposite order.
 ///
@@ -60,7 +60,7 @@ impl Step for KeepLastRows {
     }
 
     fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        wanted_and::<&str>(wanted, [])
+        all_wanted(wanted)
     }
 
     fn holds_rows(&self) -> bool {

@@ -9,7 +9,8 @@ use tutti_record::{Error, ErrorKind, Result};
 
 use super::homes::Use;
 use super::session::{Request, is_everywhere, is_stream};
-use super::{Host, Hosts, Origin, StoredSet, held};
+use super::{Host, Hosts, Origin, StoredSet};
+use crate::lock::held;
 use crate::{Catalogue, Inquiry, KeyState, Source, Target, WriteMode};
 
 pub struct Finder<'a> {

@@ -13,7 +13,7 @@ mod writing;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
 use tutti_record::{Error, Result};
@@ -123,11 +123,6 @@ impl Hosts {
 
 fn unnameable(cause: serde_json::Error) -> Error {
     Error::failed(format!("a file cannot be named: {cause}")).help("use only UTF-8 in the names of directories")
-}
-
-/// Nothing here panics while it holds a mutex.
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn this_host() -> String {

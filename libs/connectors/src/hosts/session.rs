@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use tutti_record::{Error, IoContext, Result};
 
 use super::identity::{self, Identity, Spot};
-use super::{held, unnameable};
+use super::unnameable;
 use crate::data_set::{self, DataSet};
+use crate::lock::held;
 use crate::{Catalogue, Commit, LocalCatalogue, Lock, Recovered, Source, Target, WriteMode, path, pattern};
 
 #[derive(Serialize, Deserialize)]

@@ -13,9 +13,10 @@ use tutti_record::{Error, Result};
 
 use super::reading::unreachable_with;
 use super::session::Request;
-use super::{Finder, Host, Hosts, held, host_named, listed};
+use super::{Finder, Host, Hosts, host_named, listed};
 use crate::Target;
 use crate::data_set::{self, Orphans, segment_path};
+use crate::lock::held;
 
 /// One version of a Data Set. Its segments stay until the [`Hosts`] that found it releases them, or is dropped.
 pub struct StoredSet {

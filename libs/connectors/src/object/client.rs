@@ -1,7 +1,7 @@
 //! Reaching the store. Its address and credentials come from the `AWS_` variables of each process.
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
+use std::sync::{LazyLock, Mutex, mpsc};
 use std::time::Duration;
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
@@ -10,6 +10,7 @@ use tokio::runtime::Runtime;
 use tutti_record::{Error, Result, secrets};
 
 use super::Object;
+use crate::lock::held;
 
 /// For one request, and for all the attempts at it.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -51,7 +52,7 @@ pub(super) fn endpoint() -> Option<String> {
 impl Object {
     pub(super) fn store(&self) -> Result<AmazonS3> {
         crate::offline::may_reach(&self.name())?;
-        let mut buckets = BUCKETS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buckets = held(&BUCKETS);
         if let Some(store) = buckets.get(&self.bucket) {
             return Ok(store.clone());
         }

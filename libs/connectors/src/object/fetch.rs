@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use object_store::aws::AmazonS3;
@@ -16,6 +16,7 @@ use tutti_record::Result;
 use super::Object;
 use super::client::Pending;
 use crate::Source;
+use crate::lock::held;
 
 /// The most that one request asks for, unless it was expected as more.
 const REQUEST_BYTES: u64 = 4 << 20;
@@ -31,10 +32,6 @@ struct Fetch {
     bytes: Range<u64>,
     /// What is coming, and then what came.
     state: Mutex<(Pending<Bytes>, Option<Bytes>)>,
-}
-
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(crate) struct ObjectRanges {

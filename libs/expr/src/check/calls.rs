@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tutti_record::{Error, Result, Type};
+use tutti_record::{Error, Result, Type, counted, suggest_near};
 
 use super::convert::{is_number, is_text};
 use super::names::exact_literal;
@@ -39,8 +39,8 @@ fn distance(argument: &Expr, wanted: Wanted) -> u32 {
 
 fn wrong_count(signature: &str, count: usize) -> Error {
     let name = signature.split('(').next().unwrap_or_default();
-    let plural = if count == 1 { "" } else { "s" };
-    Error::invalid(format!("`{name}` does not take {count} argument{plural}")).help(format!("write `{signature}`"))
+    Error::invalid(format!("`{name}` does not take {}", counted(count, "argument")))
+        .help(format!("write `{signature}`"))
 }
 
 /// Whether a signature such as `Round(x, [places])` or `Coalesce(a, b, ...)` allows `count` arguments.
@@ -59,10 +59,10 @@ impl<'a> Checker<'a> {
         }
         let function = functions::find(name).ok_or_else(|| {
             let known = functions::all().flat_map(|function| function.aliases.iter().copied().chain([function.name()]));
-            let mut error = Error::unknown("function", name, known.chain(defined.iter().map(|f| f.name.as_str())));
-            let near = error.help.take().filter(|help| help.starts_with("did you mean"));
+            let near = suggest_near(name, known.chain(defined.iter().map(|f| f.name.as_str())));
             let help = crate::habits::help_for_function(name).map(str::to_owned).or(near);
-            error.help(help.unwrap_or_else(|| "the manual's page of functions lists them all".into()))
+            Error::invalid(format!("unknown function `{name}`"))
+                .help(help.unwrap_or_else(|| "the manual's page of functions lists them all".into()))
         })?;
         match function.body {
             Body::Special(build) if allows(function.signature, parts.len()) => build(self, parts, target),

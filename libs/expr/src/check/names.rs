@@ -2,7 +2,7 @@
 
 use tutti_record::decimal::{Decimal, Rounding};
 use tutti_record::text::{parse_value, read};
-use tutti_record::{Error, MAX_DECIMAL_DIGITS, Result, Type};
+use tutti_record::{Error, MAX_DECIMAL_DIGITS, Result, Type, suggest_near};
 
 use super::{Checker, INPUT_PREFIX};
 use crate::data::{Value, Vector};
@@ -115,13 +115,13 @@ impl Checker<'_> {
             self.names.values.keys().map(String::as_str).filter(|n| !n.starts_with(INPUT_PREFIX)).collect();
         known.sort_unstable();
         known.extend(self.runtime.environment.parameters.iter().map(|parameter| parameter.name.as_str()));
-        let error = Error::unknown(if self.names.values.is_empty() { "name" } else { "column" }, name, known);
+        let error = Error::unknown(if self.names.values.is_empty() { "name" } else { "column" }, name, &known);
         match &error.help {
             _ if name.eq_ignore_ascii_case("null") => error.help("a null is `SetNull()`, and the test is `IsNull(x)`"),
             _ if name.starts_with('$') && name.contains(char::is_lowercase) => {
                 error.help(format!("a parameter is `${{{}}}`", &name[1..]))
             }
-            Some(help) if help.starts_with("did you mean") => error,
+            _ if suggest_near(name, &known).is_some() => error,
             _ if functions::find(name).is_some() => error.help(format!("to call the function, write `{name}()`")),
             help if self.text.trim() == name => {
                 let choices = help.as_ref().map(|help| format!("{help}; ")).unwrap_or_default();

@@ -8,7 +8,7 @@ use std::ops::Range;
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_buffer::BooleanBufferBuilder;
 use arrow_select::filter::FilterBuilder;
-use tutti_record::{Column, Error, Result, Schema, batch};
+use tutti_record::{Column, Error, Result, Schema, batch, counted};
 
 use super::convert::{Chunk, Converter, is_text, without_return};
 use super::scan::Index;
@@ -229,7 +229,7 @@ impl Decoder {
             } else if count == width {
                 self.rows.extend((!is_empty(first)).then_some(first as u32));
             } else if count > 1 || !text[record.clone()].trim_ascii().is_empty() {
-                let reason = format!("the record has {count} field{}, not {width}", if count == 1 { "" } else { "s" });
+                let reason = format!("the record has {}, not {width}", counted(count, "field"));
                 reject(reason, "check `delimiter`, and that a field which holds one, or a line break, is quoted");
             }
             first = last + 1;

@@ -68,7 +68,7 @@ pub fn positions(names: &[(usize, String)], columns: &Schema) -> Result<Vec<usiz
             }
             _ => found.pop().or_else(lettered).ok_or_else(|| {
                 let choices = suggest(wanted, names.iter().map(|(_, name)| name)).unwrap_or_default();
-                Error::failed(format!("the header has no column `{wanted}`")).help(choices)
+                Error::invalid(format!("the header has no column `{wanted}`")).help(choices)
             }),
         }
     };

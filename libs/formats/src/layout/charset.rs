@@ -4,9 +4,10 @@ use std::sync::OnceLock;
 
 use encoding_rs::{BIG5, EUC_KR, Encoding, GB18030, GBK, SHIFT_JIS, UTF_8, UTF_16BE, UTF_16LE};
 use serde::{Deserialize, Serialize};
+use tutti_record::keys::TO_EBCDIC;
 use tutti_record::{Error, Result};
 
-use super::code_pages::{BASE, PAGES};
+use super::code_pages::PAGES;
 use super::framing::find;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +35,8 @@ impl CodePage {
         let index = PAGES.iter().position(|page| page.0 == number)?;
         Some(BUILT[index].get_or_init(|| {
             let (mut characters, mut bytes, (_, changed, changes)) = (['\0'; 256], [0; 256], PAGES[index]);
-            for (byte, character) in (0..=255).zip(BASE.chars()).chain(changed.iter().copied().zip(changes.chars())) {
+            let page_37 = TO_EBCDIC.into_iter().zip('\0'..='ÿ');
+            for (byte, character) in page_37.chain(changed.iter().copied().zip(changes.chars())) {
                 characters[usize::from(byte)] = character;
             }
             for (byte, character) in (0..=255).zip(characters).filter(|&(_, character)| character <= 'ÿ') {

@@ -1,15 +1,4 @@
-//! The EBCDIC code pages.
-
-/// Code page 37, by rows of bytes.
-pub const BASE: &str = concat!(
-    "\x00\x01\x02\x03\u{9C}\x09\u{86}\x7F\u{97}\u{8D}\u{8E}\x0B\x0C\x0D\x0E\x0F",
-    "\x10\x11\x12\x13\u{9D}\u{85}\x08\u{87}\x18\x19\u{92}\u{8F}\x1C\x1D\x1E\x1F",
-    "\u{80}\u{81}\u{82}\u{83}\u{84}\x0A\x17\x1B\u{88}\u{89}\u{8A}\u{8B}\u{8C}\x05\x06\x07",
-    "\u{90}\u{91}\x16\u{93}\u{94}\u{95}\u{96}\x04\u{98}\u{99}\u{9A}\u{9B}\x14\x15\u{9E}\x1A",
-    " \u{A0}âäàáãåçñ¢.<(+|&éêëèíîïìß!$*);¬-/ÂÄÀÁÃÅÇÑ¦,%_>?øÉÊËÈÍÎÏÌ`:#@'=\"",
-    "Øabcdefghi«»ðýþ±°jklmnopqrªºæ¸Æ¤µ~stuvwxyz¡¿ÐÝÞ®^£¥·©§¶¼½¾[]¯¨´×",
-    "{ABCDEFGHI\u{AD}ôöòóõ}JKLMNOPQR¹ûüùúÿ\\÷STUVWXYZ²ÔÖÒÓÕ0123456789³ÛÜÙÚ\u{9F}",
-);
+//! The EBCDIC code pages, by how they differ from [page 37](tutti_record::keys::TO_EBCDIC).
 
 /// A page's number, the bytes in which it differs from page 37, and their characters.
 #[rustfmt::skip]

@@ -259,3 +259,22 @@ impl Record {
         (offsets, are_all)
     }
 }
+
+/// Takes a reader or writer through each view of an overlay from one start, and leaves it `at` the furthest end.
+#[inline(always)]
+fn overlaid<W, E>(
+    walker: &mut W,
+    views: &[Vec<Node>],
+    at: impl Fn(&mut W) -> &mut usize,
+    walk: impl Fn(&mut W, &[Node]) -> Result<(), E>,
+) -> Result<(), E> {
+    let start = *at(walker);
+    let mut end = start;
+    for view in views {
+        *at(walker) = start;
+        walk(walker, view)?;
+        end = end.max(*at(walker));
+    }
+    *at(walker) = end;
+    Ok(())
+}

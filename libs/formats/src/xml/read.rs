@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
-use tutti_record::{Error, Result, Schema, Type, suggest};
+use tutti_record::{Error, Result, Schema, Type, suggest, suggest_near};
 
 use super::fill::{FieldNames, Manner, fill};
 use super::infer::{Sample, path_to};
@@ -354,7 +354,7 @@ impl<'a> Reader<'a> {
     pub fn warnings(&self) -> Vec<String> {
         let warning = |column: &Column| {
             let Step { name, .. } = column.route.path.steps.last()?;
-            let near = suggest(name.as_ref()?, self.names_in_document()).filter(|advice| advice.ends_with('?'))?;
+            let near = suggest_near(name.as_ref()?, self.names_in_document())?;
             let advice =
                 if self.names_in_document().any(|own| Some(own) == name.as_deref()) { "check its path" } else { &near };
             Some(format!("no record has a value for `{}`; {advice}", column.name))

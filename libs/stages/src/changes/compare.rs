@@ -12,7 +12,7 @@ use super::judge::{Drawn, Judge, Judged, Rule, Verdicts};
 use super::{NEW, OLD, Pairs, code_column, compared, two};
 use crate::matching::{Fill, Origin};
 use crate::{
-    Composer, Context, Input, Names, Need, Operator, Shape, Stage, Step, Stream, distinct, lockstep, wanted_and,
+    Composer, Context, Input, Names, Need, Operator, Shape, Stage, Step, Stream, all_wanted, distinct, lockstep,
 };
 
 /// Compares two streams row by row, in their order, on one node. The first column that differs decides, and null is
@@ -188,7 +188,7 @@ impl Step for Zip {
             Origin::Column(side, name) if *side == input => Some(name.clone()),
             _ => None,
         };
-        self.wanted(wanted_and::<&str>(wanted, [])).filter_map(source).collect()
+        self.wanted(all_wanted(wanted)).filter_map(source).collect()
     }
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {

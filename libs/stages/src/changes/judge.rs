@@ -17,7 +17,7 @@ use super::capture::Capturing;
 use super::compare::Comparing;
 use super::{NEW, OLD, Pairs};
 use crate::matching::{describe_key, filled, folded};
-use crate::{Composer, Context, MAIN, Operator, Out, Provenance, Severity, Shape, Step, Stream, wanted_and};
+use crate::{Composer, Context, MAIN, Operator, Out, Provenance, Severity, Shape, Step, Stream, all_wanted};
 
 /// A column of both sides, with the type that it is compared in.
 #[derive(Clone, Serialize, Deserialize)]
@@ -192,7 +192,7 @@ impl Step for Judge {
     }
 
     fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        let wanted = wanted_and::<&str>(wanted, []);
+        let wanted = all_wanted(wanted);
         let mut names = if let Rule::Apply(rule) = &self.rule { rule.reads() } else { ColumnSet::new() };
         names.extend(self.outputs.iter().filter(|drawn| wanted.contains(&drawn.column().name)).flat_map(Drawn::reads));
         for side in [OLD, NEW] {

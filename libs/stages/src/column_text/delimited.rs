@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::builder::BinaryBuilder;
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use serde::{Deserialize, Serialize};
 use tutti_formats::delimited::{Decoder, Dialect, Encoder, TextBuffer, survey};
 use tutti_formats::layout::Unwritable;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use tutti_connectors::database::{Connection, Postgres, Server, Setting, Tls};
-use tutti_record::{Error, Result, Text, suggest};
+use tutti_record::{Error, Reason, Result, Text, suggest};
 
 use super::read_text;
 use crate::yaml::{self, Node};
@@ -137,13 +137,12 @@ fn has_password(text: &str) -> bool {
 
 fn define(name: &Text, node: &Node, file: &Path) -> Result<Connection> {
     let elsewhere = "write `password: {env: NAME}` or `password: {file: PATH}`";
-    let own: Definition =
-        yaml::read(node, &[]).map_err(|error| match error.message.starts_with("unknown parameter") {
-            true => Error::invalid("`${` means nothing here")
-                .help("write `{env: NAME}` for the value")
-                .at(error.place.clone()),
-            false => error,
-        })?;
+    let own: Definition = yaml::read(node, &[]).map_err(|error| match error.reason == Some(Reason::Undeclared) {
+        true => {
+            Error::invalid("`${` means nothing here").help("write `{env: NAME}` for the value").at(error.place.clone())
+        }
+        false => error,
+    })?;
     let (driver, keys): (_, &[&str]) = match own.driver {
         Driver::Postgresql => {
             ("postgresql", &["url", "host", "port", "database", "user", "password", "tls", "ca_file", "identity_file"])

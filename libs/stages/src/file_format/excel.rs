@@ -9,9 +9,9 @@ use tutti_connectors::Content;
 use tutti_formats::excel::{Book, Layout, Reader};
 use tutti_record::{Error, ErrorKind, Result, Text};
 
-use super::paths::typed_columns;
 use super::{Decoded, Decoding, PartFormat, Parts, ReadFormat, ReadPlan, ReadRequest, Wanted};
 use crate::dialect::yes;
+use crate::typed_columns;
 
 /// One sheet of an Excel workbook. A reject's `line` is its row in the sheet. See [Formats](formats.md#excel).
 #[derive(Deserialize, JsonSchema)]
@@ -60,10 +60,8 @@ impl ReadFormat for ReadExcel {
                 let mut book = Book::open(first.ranges()?.into(), first.max_expansion()).map_err(in_file)?;
                 if strict {
                     layout.columns = Reader::sample(&mut book, &layout).map_err(in_file)?;
-                } else if let Err(error) = Reader::new(&mut book, &layout, &layout.columns) {
-                    let kind =
-                        if error.message.contains("the header has no") { ErrorKind::Invalid } else { error.kind };
-                    return Err(in_file(error).with_kind(kind));
+                } else {
+                    Reader::new(&mut book, &layout, &layout.columns).map_err(in_file)?;
                 }
             }
         }
@@ -79,8 +77,12 @@ struct Workbooks(Layout);
 impl PartFormat for Workbooks {
     fn open(&self, file: &Content, wanted: &Wanted) -> Result<Box<dyn Parts>> {
         let mut book = Book::open(file.ranges()?, file.unpacking.max_expansion)?;
-        let reader = Reader::new(&mut book, &self.0, &wanted.columns[0])?;
-        Ok(Box::new(SheetRows { reader, most: (wanted.batch_rows(), wanted.sizes.batch_bytes) }))
+        // The job has been accepted by now, so a header that does not fit is this file's fault.
+        let reader = Reader::new(&mut book, &self.0, &wanted.columns[0]).map_err(|error| match error.kind {
+            ErrorKind::Invalid => error.with_kind(ErrorKind::Failed),
+            _ => error,
+        })?;
+        Ok(Box::new(SheetRows { reader, most: (wanted.sizes.batch_rows, wanted.sizes.batch_bytes) }))
     }
 }
 

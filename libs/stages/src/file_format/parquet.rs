@@ -62,7 +62,10 @@ impl PartFormat for ParquetFiles {
         if let Some(first) = &self.first_columns {
             footer.check_within(first)?;
         }
-        Ok(Box::new(RowGroups { reader: Reader::new(ranges, footer, &wanted.columns[0])?, rows: wanted.batch_rows() }))
+        Ok(Box::new(RowGroups {
+            reader: Reader::new(ranges, footer, &wanted.columns[0])?,
+            rows: wanted.sizes.batch_rows,
+        }))
     }
 }
 

@@ -4,11 +4,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tutti_formats::cells::{BadRow, Rows};
-use tutti_record::{Length, Result, Schema, Text, Type};
+use tutti_record::{Result, Schema, Text};
 
-use super::{Decoded, Wanted};
+use super::Decoded;
 use crate::Either;
-pub(super) use crate::typed_columns;
+use crate::typed_columns;
 
 /// A column's type, and where its value is.
 #[derive(Deserialize, JsonSchema)]
@@ -31,17 +31,6 @@ pub fn located<'a>(columns: &'a LocatedColumns, at: &Text) -> Result<(Schema, Ve
     });
     let (types, paths): (Vec<_>, _) = parts.unzip();
     Ok((typed_columns(types.into_iter(), at)?, paths))
-}
-
-impl Wanted {
-    /// Padding takes room that the file does not show.
-    pub(super) fn batch_rows(&self) -> usize {
-        let padded = |ty: &Type| match *ty {
-            Type::String(Length::Fixed(length)) | Type::Raw(Length::Fixed(length)) => length as usize,
-            _ => 0,
-        };
-        self.sizes.rows_of(self.columns[0].iter().map(|column| padded(&column.ty)).sum())
-    }
 }
 
 impl Decoded {

@@ -10,7 +10,7 @@ use tutti_record::keys::{common_type, widened};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text, Type, batch};
 
 use crate::{
-    Composer, Context, Input, MAIN, Names, Need, Operator, Out, Sizes, Stage, Step, Stream, Want, only, wanted_and,
+    Composer, Context, Input, MAIN, Names, Need, Operator, Out, Sizes, Stage, Step, Stream, Want, all_wanted, only,
 };
 
 /// Turns each row into several: the first has the first column of each list, and so on. The columns that are in no list
@@ -137,7 +137,7 @@ impl Step for Unpivot {
     }
 
     fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        let pruned = self.pruned(&wanted_and::<&str>(wanted, []));
+        let pruned = self.pruned(&all_wanted(wanted));
         pruned.lists.into_iter().flat_map(|list| list.sources).chain(pruned.repeated.name_set()).collect()
     }
 

@@ -6,7 +6,7 @@ use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use serde::{Deserialize, Serialize};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
 
-use crate::{Context, Operator, Out, Step, wanted_and};
+use crate::{Context, Operator, Out, Step, all_wanted};
 
 /// No header or job can spell this name: both trim or refuse the leading blank.
 pub const POSITION: &str = " position";
@@ -30,7 +30,7 @@ impl Step for NumberRows {
     }
 
     fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        wanted_and::<&str>(wanted, [])
+        all_wanted(wanted)
     }
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {

@@ -9,7 +9,7 @@ use tutti_record::{ColumnSet, Result, batch};
 use super::merge::first_not;
 use super::sorter::Sorter;
 use super::{Sampler, SortRows};
-use crate::{Context, Operator, Out, PassOn, Step, Want, wanted_and};
+use crate::{Context, Operator, Out, PassOn, Step, Want, all_wanted};
 
 #[derive(Serialize, Deserialize)]
 pub struct SortIntoRanges {
@@ -123,7 +123,7 @@ impl Step for TakeRanges {
     }
 
     fn reads(&self, _: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {
-        wanted_and::<&str>(wanted, [])
+        all_wanted(wanted)
     }
 
     fn start(&self, _: &Context) -> Result<Box<dyn Operator>> {

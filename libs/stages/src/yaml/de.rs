@@ -5,7 +5,7 @@
 use std::fmt::{self, Display};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
-use tutti_record::{Error, Text};
+use tutti_record::{Error, Reason, Text};
 
 use super::{MAX_JOB_BYTES, Node, Value};
 use crate::Parameter;
@@ -115,7 +115,7 @@ pub fn substitute_with(
                     format!("declare it under `parameters:`; an environment variable as `{name}: {{env: {name}}}`")
                 }
             });
-            error.at(text.place_of(start..end + 1))
+            error.because(Reason::Undeclared).at(text.place_of(start..end + 1))
         })?;
         result += &text[done..start];
         let spelled = spell(&result, parameter).map_err(|error| error.at(text.place_of(start..end + 1)))?;

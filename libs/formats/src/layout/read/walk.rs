@@ -2,7 +2,7 @@
 
 use super::{ABSENT, Track};
 use crate::layout::field::{Delimiter, Field, Form, Measure};
-use crate::layout::{Count, Framing, Layout, Node, Record, Span, range};
+use crate::layout::{Count, Framing, Layout, Node, Record, Span, overlaid, range};
 
 /// Why a record does not have its layout, and at which field if at any.
 pub struct Misfit {
@@ -124,15 +124,7 @@ impl<'a> Walk<'a> {
                     self.is_exhausted = false;
                     self.pass(self.start, *offset)?;
                 }
-                Node::Overlay(views) => {
-                    let (start, mut end) = (self.at, self.at);
-                    for view in views {
-                        self.at = start;
-                        self.nodes(view)?;
-                        end = end.max(self.at);
-                    }
-                    self.at = end;
-                }
+                Node::Overlay(views) => overlaid(self, views, |own| &mut own.at, Self::nodes)?,
                 Node::Vector { list, count, element } => {
                     let (wanted, mut found) = (self.count(*count)?, 0);
                     while wanted.map_or(self.at < self.text.len(), |wanted| found < wanted) {

@@ -6,7 +6,7 @@ use super::dress::NULL;
 use super::scatter::Scattered;
 use super::texts::Texts;
 use crate::layout::field::Measure;
-use crate::layout::{Count, Layout, Node, Record};
+use crate::layout::{Count, Layout, Node, Record, overlaid};
 
 type Placed<T = ()> = Result<T, Box<Unwritable>>;
 
@@ -174,15 +174,7 @@ impl<'a> Placer<'a> {
                     self.at = starts().nth(*offset).unwrap_or_else(|| self.bytes.len() + offset - starts().count());
                 }
                 Node::At(offset) => self.at = *offset,
-                Node::Overlay(views) => {
-                    let (start, mut end) = (self.at, self.at);
-                    for view in views {
-                        self.at = start;
-                        self.nodes(view)?;
-                        end = end.max(self.at);
-                    }
-                    self.at = end;
-                }
+                Node::Overlay(views) => overlaid(self, views, |own| &mut own.at, Self::nodes)?,
                 Node::Vector { list, count, element } => {
                     let own = self.next_of_list(*list);
                     (0..self.agree(*count, own)?).try_for_each(|_| self.nodes(element))?;

@@ -223,7 +223,7 @@ impl Step for Read {
     fn learn(&mut self, outlook: &Outlook) {
         // An incremental read knows its rows again by all their values.
         if self.watermark.is_none() {
-            self.wanted = self.columns.keep(&crate::wanted_and::<&str>(outlook.wanted, []));
+            self.wanted = self.columns.keep(&crate::all_wanted(outlook.wanted));
         }
         let pushed = outlook.kept.as_ref().and_then(|kept| pushdown::as_sql(kept, self));
         self.select.conditions.extend(pushed);

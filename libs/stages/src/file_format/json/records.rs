@@ -130,7 +130,7 @@ impl PartFormat for Json {
         Ok(Box::new(Items {
             document: Document::new(text_of(file.stream()?)?, self.records.clone()),
             decoder: Decoder::new(&self.paths, &wanted.columns[0], self.strict),
-            most: (wanted.batch_rows(), wanted.sizes.batch_bytes),
+            most: (wanted.sizes.batch_rows, wanted.sizes.batch_bytes),
             warning: self.warning.clone(),
             keys: self
                 .paths

@@ -145,7 +145,7 @@ impl PartFormat for XmlFiles {
         Ok(Box::new(Elements {
             name: file.name().to_owned(),
             reader,
-            most: (wanted.batch_rows(), wanted.sizes.batch_bytes),
+            most: (wanted.sizes.batch_rows, wanted.sizes.batch_bytes),
         }))
     }
 }
