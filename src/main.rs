@@ -93,9 +93,15 @@ enum Command {
     /// Probe a conductor or section leader, and exit with 0 if it is ready
     Health(cluster::services::Health),
     /// Print a reference page, or a JSON Schema for editors
-    Reference { page: Page },
+    Reference {
+        /// What to print
+        page: Page,
+    },
     /// Print the script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
     #[command(hide = true)]
     Conduct {
         /// Only there to be seen in `ps`.

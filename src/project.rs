@@ -32,6 +32,7 @@ enum Action {
     List,
     /// Make a directory a project, if it is none, and make it known by name. Its files stay where they are
     Add {
+        /// The project's directory
         #[arg(value_name = "DIR", default_value = ".")]
         directory: PathBuf,
         /// [default: the name in its project.yaml, or that of the directory]
@@ -40,6 +41,7 @@ enum Action {
     },
     /// Copy a project's files to a conductor, or to this host's store. They replace the earlier ones at once
     Deploy {
+        /// The project's directory
         #[arg(value_name = "DIR", default_value = ".")]
         directory: PathBuf,
         /// [default: the name in its project.yaml]
@@ -50,11 +52,15 @@ enum Action {
         work: Option<PathBuf>,
     },
     /// Forget a project's name and settings, and delete its deployed copy. Its runs stay
-    Remove { name: String },
+    Remove {
+        /// The project's name
+        name: String,
+    },
     /// List a project's jobs
     Jobs(Which),
     /// Show a job's parameters and stages
     Describe {
+        /// The job's name
         job: String,
         #[command(flatten)]
         which: Which,
@@ -63,7 +69,9 @@ enum Action {
     Variables(Which),
     /// Set a variable for this installation, over what the project's files say
     Set {
+        /// The variable's name
         name: String,
+        /// Its value, unless that is in a file
         #[arg(required_unless_present = "file", conflicts_with_all = ["file", "secret"])]
         value: Option<String>,
         /// Take the value from a file, such as /dev/stdin
@@ -77,6 +85,7 @@ enum Action {
     },
     /// Take away a variable that was set with `set`
     Unset {
+        /// The variable's name
         name: String,
         #[command(flatten)]
         which: Which,

@@ -31,9 +31,13 @@ pub struct Command {
 #[derive(Subcommand)]
 pub enum Action {
     /// Show a set's columns, order, partitioning and segments
-    Describe { set: String },
+    Describe {
+        /// The Data Set's descriptor file
+        set: String,
+    },
     /// Print a set's rows as CSV
     Dump {
+        /// The Data Set's descriptor file
         set: String,
         /// Print only these columns
         #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
@@ -44,14 +48,19 @@ pub enum Action {
     },
     /// Make a new set with the same rows and segments of its own
     Copy {
+        /// The descriptor to copy
         from: String,
+        /// The descriptor of the copy
         to: String,
         /// Replace the new set if it exists
         #[arg(long)]
         replace: bool,
     },
     /// Remove a set's rows and keep its columns
-    Truncate { set: String },
+    Truncate {
+        /// The Data Set's descriptor file
+        set: String,
+    },
     /// Remove sets with their segments
     Delete {
         #[arg(required = true)]

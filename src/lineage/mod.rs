@@ -14,6 +14,7 @@ use crate::{Failure, terminal};
 
 #[derive(Args)]
 pub struct Uses {
+    /// What kind of thing is named
     kind: Subject,
     /// It may have the wildcards * and ?. A column may follow its table or file and a dot
     name: String,

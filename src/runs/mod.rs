@@ -62,26 +62,38 @@ enum Action {
     },
     /// List the last run of each job and invocation id
     Status {
+        /// Only of this job
         job: Option<String>,
         /// Only of this project
         #[arg(long, value_name = "NAME")]
         project: Option<String>,
     },
     /// Show a run as it stands, with its parameters and log
-    Show { run: u64 },
+    Show {
+        /// The run's number, as `tutti runs list` shows it
+        run: u64,
+    },
     /// Print the text of a run's job, exactly as it ran but for secrets
-    Source { run: u64 },
+    Source {
+        /// The run's number, as `tutti runs list` shows it
+        run: u64,
+    },
     /// Follow a run to its end, and exit as it did
     Follow {
+        /// The run's number, as `tutti runs list` shows it
         run: u64,
         /// How long to wait for a conductor that has gone away
         #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
         reconnect: Duration,
     },
     /// Stop a run, or take it out of the queue, and wait until it has ended
-    Stop { run: u64 },
+    Stop {
+        /// The run's number, as `tutti runs list` shows it
+        run: u64,
+    },
     /// Start a run again as it was started, and follow it
     Rerun {
+        /// The run's number, as `tutti runs list` shows it
         run: u64,
         #[command(flatten)]
         values: Values,
@@ -91,10 +103,12 @@ enum Action {
     },
     /// Clear a job's failure, and a sequence's checkpoints
     Reset {
+        /// The job's name
         job: String,
         /// [default: the one that the current directory is in]
         #[arg(long, value_name = "NAME")]
         project: Option<String>,
+        /// The invocation id, if the job has several
         #[arg(long, value_name = "ID", default_value = "", hide_default_value = true)]
         invocation: String,
     },
@@ -102,6 +116,7 @@ enum Action {
     Log(Search),
     /// Give a run that is going a status text, which its sequence and `dsjob` can read
     UserStatus {
+        /// The text to look for
         text: String,
         /// A run's own commands need not say
         #[arg(long, env = "TUTTI_RUN")]
