@@ -62,7 +62,7 @@ impl KeySource {
             return Err(Error::invalid(format!("`start` must be from 1 to {}", i64::MAX)));
         }
         let after = self.after.as_ref().map(|after| after.plan(composer)).transpose()?;
-        Ok(KeyPlan { source, after, create: self.create, start: self.start.unwrap_or(1) })
+        Ok(KeyPlan { source, after, create: self.create, start: self.start.unwrap_or(1), greatest_in_use: 0 })
     }
 
     fn source(&self, composer: &mut dyn Composer) -> Result<Source> {
@@ -99,6 +99,7 @@ pub struct KeyPlan {
     after: Option<StartQuery>,
     create: bool,
     start: u64,
+    greatest_in_use: i64,
 }
 
 impl KeyPlan {
@@ -110,11 +111,12 @@ impl KeyPlan {
         }
     }
 
-    /// Keeps clear of some keys that are in use. A sequence that exists is trusted to do so itself.
+    /// Keeps clear of some keys that are in use. A sequence that exists is not ours to raise, so it is only checked.
     pub fn start_after(&mut self, in_use: &ArrayRef) -> Result<()> {
         let keys = canonical(in_use, &Type::Decimal { precision: 38, scale: 0 })?;
         let greatest = keys.as_primitive::<Decimal128Type>().iter().flatten().max().unwrap_or(0);
-        self.start = self.start.max(greatest.clamp(0, i64::MAX.into()) as u64 + 1);
+        self.greatest_in_use = self.greatest_in_use.max(greatest.clamp(0, i64::MAX.into()) as i64);
+        self.start = self.start.max(self.greatest_in_use as u64 + 1);
         Ok(())
     }
 
@@ -132,8 +134,8 @@ impl KeyPlan {
             Source::Sequence(sequence) => session = Some(sequence.open(self.create.then_some(start))?),
             Source::Counter => reserved = start..1 << 63,
         }
-        let (source, drawn) = (self.source.clone(), Default::default());
-        Ok(KeySupply { source, session, reserved, reservation: FIRST_RESERVATION, drawn })
+        let (source, drawn, greatest_in_use) = (self.source.clone(), Default::default(), self.greatest_in_use);
+        Ok(KeySupply { source, session, reserved, reservation: FIRST_RESERVATION, drawn, greatest_in_use })
     }
 }
 
@@ -144,6 +146,7 @@ pub struct KeySupply {
     reservation: u64,
     /// From a sequence, which cannot take keys back.
     drawn: std::vec::IntoIter<i64>,
+    greatest_in_use: i64,
 }
 
 impl KeySupply {
@@ -160,7 +163,15 @@ impl KeySupply {
                     self.reservation = (2 * self.reservation).min(LARGEST_RESERVATION);
                 }
                 (Source::Sequence(sequence), Some(session)) => {
-                    self.drawn = sequence.take(session, expected)?.into_iter()
+                    let (keys, greatest) = (sequence.take(session, expected)?, self.greatest_in_use);
+                    if let Some(key) = keys.iter().find(|key| (1..=greatest).contains(*key)) {
+                        let name = sequence.describe();
+                        return Err(Error::failed(format!(
+                            "{name} gave the key {key}, but keys up to {greatest} are in use"
+                        ))
+                        .help(format!("restart the sequence above {greatest}")));
+                    }
+                    self.drawn = keys.into_iter();
                 }
                 _ => return Err(Error::failed("there are no keys left below 2^63")),
             }

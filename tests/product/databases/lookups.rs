@@ -106,5 +106,9 @@ out: {{type: write_file, input: keyed.changes, path: out.csv}}"
         );
         db.run(&job).succeeded();
         assert_eq!(db.rows("out.csv"), "10|1 11|2");
+
+        db.write("old.csv", "id,row\n5000,7\n");
+        db.run(&job).failed_with("but keys up to 5000 are in use");
+        assert_eq!(db.rows("out.csv"), "10|1 11|2");
     });
 }
