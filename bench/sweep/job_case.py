@@ -29,7 +29,8 @@ def write_job(stages: str, size: int, path: str = "job.yaml") -> str:
 
 
 def by_duckdb(query: str, size: int, target: Path = RESULT, options: str = "") -> Callable[[], object]:
-    connection = duckdb.connect()
+    # DuckDB takes a file for a few rows, and would then do an ASOF join in quadratic time.
+    connection = duckdb.connect(config={"asof_loop_join_threshold": 0})
     for name, table in named_in(query, size).items():
         connection.execute(f"CREATE VIEW {name} AS FROM {table.scan(table.file(name, size))}")
     return lambda: connection.execute(f"COPY ({query}) TO '{target}' {options}")
