@@ -65,7 +65,7 @@ impl Lock {
 }
 
 fn open_with_directories(path: &Path, options: &OpenOptions) -> io::Result<File> {
-    let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut made = held(&MADE);
     let mut attempt = || {
         made.extend(path.ancestors().skip(1).take_while(|directory| !directory.exists()).map(Path::to_owned));
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -77,7 +77,7 @@ fn open_with_directories(path: &Path, options: &OpenOptions) -> io::Result<File>
 
 /// Removes the directories that were made for `path`, if nothing was written there.
 fn remove_empty_directories(path: &Path) {
-    let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut made = held(&MADE);
     for directory in path.ancestors().skip(1) {
         if !made.contains(directory) || fs::remove_dir(directory).is_err() {
             return;
@@ -105,7 +105,7 @@ impl Drop for Lock {
             let _ = fs::remove_file(&self.path);
         }
         if self.target.exists() {
-            let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut made = held(&MADE);
             made.retain(|directory| !self.path.starts_with(directory));
         } else {
             remove_empty_directories(&self.path);

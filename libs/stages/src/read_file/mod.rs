@@ -11,6 +11,7 @@ mod window;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::{Compression, Source, Unpacking};
+pub use tutti_formats::cells::MAX_RECORD_BYTES;
 use tutti_record::{Column, ColumnSet, Error, ErrorKind, Result, Rules, Schema, Text, Type};
 
 pub use first_file::FirstFile;
@@ -55,8 +56,6 @@ enum IfMissing {
     Empty,
 }
 
-/// A record may be this long, quoted line breaks included.
-pub const MAX_RECORD_BYTES: usize = 64 << 20;
 /// What a pipe is taken to hold when sizes are compared.
 pub const UNKNOWN_BYTES: u64 = 1 << 40;
 /// What a compressed file is taken to unpack to, in times its size.
