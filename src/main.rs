@@ -1,5 +1,6 @@
 //! The command line. One binary plays every role.
 
+mod arguments;
 mod check;
 mod cluster;
 mod compat;
@@ -21,6 +22,7 @@ mod top;
 mod ui;
 mod usage;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
@@ -149,11 +151,12 @@ impl From<Error> for Failure {
 }
 
 fn main() -> ExitCode {
-    compat::main().unwrap_or_else(|| exit_code(execute(parse().command)))
+    let arguments = arguments::take();
+    compat::main(&arguments).unwrap_or_else(|| exit_code(execute(parse(arguments).command)))
 }
 
-fn parse() -> CommandLine {
-    let matches = usage::with_headings(CommandLine::command()).try_get_matches();
+fn parse(arguments: Vec<OsString>) -> CommandLine {
+    let matches = usage::with_headings(CommandLine::command()).try_get_matches_from(arguments);
     let parsed = matches.and_then(|mut matches| CommandLine::from_arg_matches_mut(&mut matches));
     parsed.unwrap_or_else(|error| usage::with_tip(error).exit())
 }

@@ -89,7 +89,6 @@ impl Run {
         ended
     }
 
-    /// Comes before the job is loaded, which blots the secrets out of the command line.
     fn start(&self) -> Start {
         let here = std::env::current_dir().ok().map(|path| path.to_string_lossy().into_owned().into());
         Start {
@@ -133,7 +132,6 @@ impl Run {
             }
         };
         let run = operations.start(&start)?;
-        runs::hide_secrets(&start.parameters, &run);
         Ok((operations, run.id))
     }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use tutti_conductor::history::RunStatus;
 use tutti_record::IoContext;
 
-use super::session::{Session, hide_password, print};
+use super::session::{Session, print};
 use super::status::{Code, Done};
 use super::words::Words;
 use crate::terminal;
@@ -50,7 +50,6 @@ fn with_dashes(arguments: &[String]) -> Vec<String> {
 
 fn compile(arguments: &[String]) -> Done<usize> {
     let arguments = with_dashes(arguments);
-    hide_password(&arguments, "p")?;
     let session = Session::open(Words::parse(&arguments, OPTIONS).map_err(|why| Code::USAGE.because(why))?)?;
     let (Session { operations, words }, project) = (&session, session.operand(0));
     let Some(wanted) = words.value("j").filter(|_| words.others.len() == 1) else {

@@ -11,6 +11,7 @@ mod session;
 mod status;
 mod words;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -33,16 +34,15 @@ const COMMANDS: &[(&str, Main)] = &[
 ];
 
 /// `None` unless the program was called by one of DataStage's names.
-pub fn main() -> Option<ExitCode> {
-    let mut arguments = std::env::args_os();
-    let program = arguments.next()?;
+pub fn main(arguments: &[OsString]) -> Option<ExitCode> {
+    let (program, arguments) = arguments.split_first()?;
     // A copy of the program under such a name starts its own helpers by that name too.
-    if std::env::args_os().nth(1).is_some_and(|first| HELPERS.iter().any(|helper| first == *helper)) {
+    if arguments.first().is_some_and(|first| HELPERS.iter().any(|helper| first == *helper)) {
         return None;
     }
     let (_, main) =
         COMMANDS.iter().find(|(name, _)| Path::new(&program).file_stem().is_some_and(|own| own == *name))?;
-    Some(match arguments.map(std::ffi::OsString::into_string).collect::<Result<Vec<_>, _>>() {
+    Some(match arguments.iter().cloned().map(OsString::into_string).collect::<Result<Vec<_>, _>>() {
         Ok(arguments) => main(&arguments),
         Err(_) => {
             crate::terminal::note("an argument is not UTF-8 text");

@@ -1,6 +1,5 @@
 //! What `dsjob`, `dsadmin` and `dssearch` share: the logon clause, the choice of a command, and opening a job.
 
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -9,7 +8,7 @@ use tutti_conductor::history::Instance;
 use tutti_conductor::launch::Access;
 use tutti_conductor::operations::Operations;
 use tutti_project::{Description, JobEntry, ProjectEntry};
-use tutti_record::{Error, IoContext, Reason, Result, inputs};
+use tutti_record::{Error, Reason, Result, inputs};
 
 use super::status::{self, Code, Done};
 use super::words::Words;
@@ -36,18 +35,7 @@ pub struct Session {
 }
 
 pub fn main(program: &str, verbs: &[Verb], arguments: &[String]) -> ExitCode {
-    status::end(hide_password(arguments, "password").map_err(Into::into).and_then(|()| act(program, verbs, arguments)))
-}
-
-/// A password is not needed, so the command starts again without it, and `ps` does not show it while a job runs.
-pub fn hide_password(arguments: &[String], option: &str) -> Result<()> {
-    let is_option = |word: &String| word.strip_prefix('-').is_some_and(|name| name.eq_ignore_ascii_case(option));
-    let Some(at) = arguments.iter().position(is_option).filter(|at| at + 1 < arguments.len()) else {
-        return Ok(());
-    };
-    let mut again = std::process::Command::new(tutti_proto::own_program());
-    again.arg0(std::env::args_os().next().unwrap_or_default()).args(&arguments[..at]).args(&arguments[at + 2..]);
-    Err(again.exec()).cannot(|| "start again without the password")
+    status::end(act(program, verbs, arguments))
 }
 
 fn act(program: &str, verbs: &[Verb], arguments: &[String]) -> Done<i32> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tutti_conductor::EventKind;
-use tutti_conductor::history::{Filter, Instance, LogFilter, Purge, RunStatus, Summary};
+use tutti_conductor::history::{Filter, Instance, LogFilter, Purge, RunStatus};
 use tutti_conductor::launch::seconds;
 use tutti_conductor::operations::Operations;
 use tutti_project::Values;
@@ -213,17 +213,11 @@ impl Runs {
                 operations.stop(run)?;
                 asking.print(&operations.wait(run)?, |ended| format!("run {run} {}\n", ended.status.name()))
             }
-            Action::Rerun { run, values, detach } => {
-                let values = values.read()?;
-                match operations.rerun(run, values.clone())? {
-                    again if detach && asking.json => asking.print(&again, |_| String::new()),
-                    again if detach => terminal::print_run_number(again.id),
-                    again => {
-                        hide_secrets(&values, &again);
-                        follow_to_exit(&operations, again.id, asking.json)
-                    }
-                }
-            }
+            Action::Rerun { run, values, detach } => match operations.rerun(run, values.read()?)? {
+                again if detach && asking.json => asking.print(&again, |_| String::new()),
+                again if detach => terminal::print_run_number(again.id),
+                again => follow_to_exit(&operations, again.id, asking.json),
+            },
             Action::Reset { job, project, invocation } => {
                 let instance = Instance { project: or_current(project)?, job, invocation };
                 if operations.status(&instance)?.last.is_none() {
@@ -260,14 +254,6 @@ impl Runs {
 /// Outside any project it is empty.
 fn or_current(project: Option<String>) -> Result<String> {
     project.map_or_else(|| Ok(project::current()?.unwrap_or_default().name), Ok)
-}
-
-/// For a client that has started a run without loading its job, and goes on to wait for it. Blots out of what `ps` shows
-/// each value that the run does not record as it was given.
-pub fn hide_secrets(given: &[(String, String)], run: &Summary) {
-    let hidden = given.iter().filter(|(name, value)| !run.arguments.contains(&format!("{name}={value}")));
-    hidden.for_each(|(_, value)| tutti_record::secrets::register(value));
-    tutti_record::secrets::mask_command_line();
 }
 
 fn follow_to_exit(operations: &Operations, run: u64, as_json: bool) -> Result<(), Failure> {

@@ -28,7 +28,8 @@ for own in a b c; do
     until grep -q Waiting $own.txt; do sleep 0.05; done
 done
 tr '\0' ' ' </proc/$first/cmdline >shown
-has shown least=20
+has shown 'least=**'
+lacks shown least=20
 lacks shown hunter2
 lacks shown s3cret
 kill $third

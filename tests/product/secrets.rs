@@ -134,3 +134,24 @@ stages:
     assert!(sandbox.read("bad.csv").contains("********"), "{}", sandbox.read("bad.csv"));
     assert_hidden(&sandbox.read("bad.csv"));
 }
+
+#[test]
+fn no_value_is_in_the_process_listing_while_the_job_is_awaited() {
+    let sandbox = Sandbox::new();
+    let pipe = sandbox.pipe("last.txt");
+    let spellings = ["-p a=", "-pb=", "-p=c=", "--param d=", "--param=e="];
+    let given = spellings.map(|option| format!("{option}{SECRET}")).join(" ");
+    let declared = ["a", "b", "c", "d", "e", "f"].map(|name| format!("{name}: {{secret: true}}")).join(", ");
+    let stages = "one: {type: row_generator, rows: 1, columns: {n: int8}}, \
+                  all: {type: transformer, input: one, columns: {text: a || b || c || d || e}}, \
+                  out: {type: write_file, input: all, path: out.csv, header: false}";
+    sandbox.write("job.yaml", format!("parameters: {{{declared}}}\nstages: {{{stages}}}"));
+    let run = sandbox.start(&format!("run job.yaml {given} --param-file f=last.txt"));
+    let open = fs::File::options().write(true).open(pipe).unwrap();
+    let listing = command_lines(&Process::of(&run));
+    assert!(listing.contains("--param=e=****"), "{listing}");
+    assert_hidden(&listing);
+    drop(open);
+    run.wait().succeeded();
+    assert_eq!(sandbox.read("out.csv"), SECRET.repeat(5) + "\n");
+}

@@ -84,7 +84,6 @@ fn start(session: &Session, instance: Instance, job: &JobEntry, mode: Mode) -> D
         };
         Refused::from(error).after(failed)
     })?;
-    crate::runs::hide_secrets(&start.parameters, &run);
     Ok(run)
 }
 
