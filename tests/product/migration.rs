@@ -72,6 +72,31 @@ stages:
 }
 
 #[test]
+fn paths_inside_options_are_mapped_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("connections.yaml", "db: {driver: sqlite, path: db.sqlite}");
+    sandbox.write("trial/make.sql", "CREATE TABLE t (n int); INSERT INTO t VALUES (5)");
+    sandbox.write("trial/twice.sql", "SELECT 2 * :n AS twice");
+    let make = "make: {type: write_database, connection: db, before_sql: {file: live/make.sql}}";
+    sandbox.write("make.yaml", format!("stages: {{{make}}}"));
+    sandbox.tutti("run make.yaml --map-path live=trial").succeeded();
+    sandbox.write(
+        "job.yaml",
+        "stages:
+  in: {type: read_database, connection: db, table: t, incremental: {column: n, state: live/mark}}
+  keyed: {type: transformer, input: in, add: {key: NextSurrogateKey()}, keys: {state: live/keys, create: true}}
+  more:
+    type: lookup
+    input: keyed
+    references: [{sparse: {connection: db, query_file: live/twice.sql, columns: {twice: int64}}}]
+  out: {type: write_file, input: more, path: live/out.csv}",
+    );
+    sandbox.tutti("run job.yaml --map-path live=trial").succeeded();
+    assert_eq!(sandbox.read("trial/out.csv"), "n,key,twice\n5,1,10\n");
+    assert_eq!(["live", "trial/mark", "trial/keys"].map(|name| sandbox.path(name).exists()), [false, true, true]);
+}
+
+#[test]
 fn engine_variables_come_from_the_job_or_the_environment() {
     let sandbox = Sandbox::new();
     sandbox.write("in.csv", "s\nb\na\nb\n");

@@ -4,13 +4,22 @@ use std::str::FromStr;
 
 use serde_json::json;
 use tutti_record::{Error, Result, Rules, Text};
-use tutti_stages::Names;
-use tutti_stages::yaml::{self, Value};
+use tutti_stages::Parameter;
+use tutti_stages::yaml::{self, Node, Value};
 
-use crate::Job;
+use crate::{Job, changed};
 
-/// The options, of any stage, that name a file.
-const PATH_KEYS: [&str; 5] = ["path", "state", "schema_file", "copybook", "query_file"];
+/// Whether the keys that lead from a stage of some kind to a value, through any lists, say that it names a file.
+/// Elsewhere such a word may be the name of a column.
+fn names_a_file(kind: &str, keys: &[&str]) -> bool {
+    match keys {
+        ["path" | "state" | "schema_file" | "copybook" | "query_file"] => true,
+        ["incremental", "state"] | ["references", "sparse", "query_file"] => true,
+        ["keys", "state"] => kind == "transformer",
+        [script, "file"] => script.ends_with("sql"),
+        _ => false,
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct PathMapping {
@@ -73,28 +82,54 @@ impl Job {
     pub fn map_paths(&mut self, mappings: &[PathMapping]) -> Result<Vec<Error>> {
         let (mut unmapped, is_imported) = (Vec::new(), self.rules == Rules::DataStage);
         for stage in &mut self.stages {
-            for key in PATH_KEYS {
-                let Some(node) = stage.node.get(key) else { continue };
-                let Ok(Names(paths)) = yaml::read(node, &stage.environment.parameters) else { continue };
-                let mut map = |path: &Text| match PathMapping::best(mappings, path) {
-                    // A copybook may be given as its text.
-                    _ if path.contains('\n') => path.text.clone(),
-                    Some(mapped) => mapped,
-                    None if has_drive(path) || path.starts_with("\\\\") => {
-                        unmapped.push(windows_path(path).in_stage(&stage.name));
-                        path.text.clone()
-                    }
-                    None if is_imported => path.replace('\\', "/"),
-                    None => path.text.clone(),
-                };
-                let mapped: Vec<String> = paths.iter().map(&mut map).collect();
-                if !mapped.iter().eq(paths.iter().map(|path| &path.text)) {
-                    let value = if matches!(*node.value, Value::List(_)) { json!(mapped) } else { json!(mapped[0]) };
-                    stage.change(&json!({ key: value }))?;
+            let mut map = |path: &Text| match PathMapping::best(mappings, path) {
+                // A copybook may be given as its text.
+                _ if path.contains('\n') => path.text.clone(),
+                Some(mapped) => mapped,
+                None if has_drive(path) || path.starts_with("\\\\") => {
+                    unmapped.push(windows_path(path).in_stage(&stage.name));
+                    path.text.clone()
                 }
+                None if is_imported => path.replace('\\', "/"),
+                None => path.text.clone(),
+            };
+            let mut walk = Walk { kind: stage.kind, parameters: &stage.environment.parameters, map: &mut map };
+            let option = |(key, node): &(Text, Node)| Some((key.clone(), walk.mapped(&[key], node)?));
+            for (key, node) in stage.node.entries()?.iter().filter_map(option).collect::<Vec<_>>() {
+                stage.set(&key, node)?;
             }
         }
         Ok(unmapped)
+    }
+}
+
+struct Walk<'a> {
+    kind: &'a str,
+    parameters: &'a [Parameter],
+    map: &'a mut dyn FnMut(&Text) -> String,
+}
+
+impl Walk<'_> {
+    /// The value that `keys` lead to, with its paths mapped. `None` if that changes nothing.
+    fn mapped(&mut self, keys: &[&str], node: &Node) -> Option<Node> {
+        let mut is_changed = false;
+        let mut inner = |keys: &[&str], node: &Node| {
+            self.mapped(keys, node).inspect(|_| is_changed = true).unwrap_or_else(|| node.clone())
+        };
+        let value = match &*node.value {
+            Value::List(items) => Value::List(items.iter().map(|item| inner(keys, item)).collect()),
+            Value::Map(entries) => Value::Map(
+                entries.iter().map(|(key, item)| (key.clone(), inner(&[keys, &[key]].concat(), item))).collect(),
+            ),
+            _ if names_a_file(self.kind, keys) => {
+                let path: Text = yaml::read(node, self.parameters).ok()?;
+                let mapped = Some((self.map)(&path)).filter(|mapped| *mapped != path.text)?;
+                let empty = Node { value: Value::Empty.into(), place: node.place.clone() };
+                return changed(&empty, &json!({"path": mapped})).ok()?.get("path").cloned();
+            }
+            _ => return None,
+        };
+        is_changed.then(|| Node { value: value.into(), place: node.place.clone() })
     }
 }
 
@@ -105,7 +140,44 @@ fn windows_path(path: &Text) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use super::PathMapping;
+    use serde_json::Value;
+
+    use super::{PathMapping, names_a_file};
+
+    /// The declared keys under a part of the job's schema, each with those that lead to it. `*` is any name.
+    fn keys_in(schema: &Value, part: &Value, above: &[String], found: &mut Vec<Vec<String>>) {
+        if !part.is_object() || above.len() > 4 {
+            return;
+        }
+        let defined = part["$ref"].as_str().and_then(|name| schema.pointer(&name[1..].replace("%20", " ")));
+        let forms = ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| part[key].as_array()).flatten();
+        defined.into_iter().chain(forms).chain([&part["items"]]).for_each(|form| keys_in(schema, form, above, found));
+        let declared = part["properties"].as_object().into_iter().flatten().map(|(key, inner)| (key.as_str(), inner));
+        for (key, inner) in declared.chain([("*", &part["additionalProperties"])]) {
+            let keys = [above, &[key.into()]].concat();
+            keys_in(schema, inner, &keys, found);
+            found.push(keys);
+        }
+    }
+
+    #[test]
+    fn every_option_that_sounds_like_a_file_is_mapped() {
+        let schema = serde_json::to_value(crate::job_schema()).unwrap();
+        let mut others = std::collections::BTreeSet::new();
+        for stage in schema["properties"]["stages"]["additionalProperties"]["oneOf"].as_array().unwrap() {
+            let (kind, mut found) = (stage["properties"]["type"]["const"].as_str().unwrap(), Vec::new());
+            keys_in(&schema, stage, &[], &mut found);
+            for keys in found.iter().map(|keys| keys.iter().map(String::as_str).collect::<Vec<_>>()) {
+                let ends = |word: &&str| keys[keys.len() - 1].ends_with(word);
+                if ["path", "file", "state", "directory"].iter().any(ends) && !names_a_file(kind, &keys) {
+                    others.insert(format!("{kind}.{}", keys.join(".")));
+                }
+            }
+        }
+        // A container is found beside its job, and the rest are no names of files.
+        let known = ["container.file", "read_file.columns.*.path", "xml_import.columns.*.path", "xml_import.is_path"];
+        assert_eq!(Vec::from_iter(others), known);
+    }
 
     #[test]
     fn the_longest_whole_prefix_wins() {
