@@ -166,7 +166,8 @@ def test_a_data_set_stays_on_its_nodes_disks(files: Files) -> None:
     files.run({"type": "read_data_set", "path": "sets/a.ds"}, write("out.csv"))
     equal(files.found("out.csv"), {"host1": numbers(0, 500)})
     with files.without("host2"):
-        files.refuse({"type": "read_data_set", "path": "sets/a.ds"}, write("out.csv"), saying="may hold a part of")
+        stored = {"type": "read_data_set", "path": "sets/a.ds", "node_pool": "host3"}
+        files.refuse(stored, write("out.csv"), saying="may hold a part of")
 
     equal((files.dataset("dump", name), files.dataset("orphans")), (numbers(0, 500), ""))
     require("missing" not in files.dataset("describe", name), "a segment is said to be missing")

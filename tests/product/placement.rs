@@ -155,6 +155,56 @@ fn the_loss_of_a_host_never_moves_a_target_out_of_its_directory() {
 }
 
 #[test]
+fn a_copy_that_went_stale_while_its_host_was_away_is_never_used() {
+    let cluster = Directories::new();
+    cluster.write("all", "in.csv", "n\n1\n");
+    for host in ["a:1", "b:1"] {
+        std::os::unix::fs::symlink(cluster.path("all", ""), cluster.path(host, "two")).unwrap();
+    }
+    cluster.write("c:1", "two/out.csv", "n\n0\n");
+    let written = plan(&cluster.hosts(), "shared/in.csv", "two/out.csv", &["c:1"]).unwrap();
+    assert_eq!(written.targets[0].target.host.as_deref(), Some("a:1"));
+    cluster.write("a:1", "two/out.csv", "n\n1\n");
+    for absent in 0..7 {
+        let lost: Vec<&str> = (0..3).filter(|host| absent >> host & 1 == 1).map(|host| HOSTS[host]).collect();
+        let uses =
+            [("two/out.csv", "/dev/null"), ("/dev/null", "two/out.csv"), ("/dev/null", "two/out.csv, mode: append")];
+        for (source, target) in uses {
+            let stages = format!(
+                "stages:\n  in: {{type: read_file, path: {source}, columns: {{n: int8}}}}
+  out: {{type: write_file, input: in, path: {target}}}"
+            );
+            assert_eq!(
+                plan_job(&cluster.hosts(), stages, &lost).is_ok(),
+                lost == ["c:1"],
+                "{source} {target} {lost:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn half_the_hosts_go_on_if_the_conductor_shares_their_files() {
+    let mut cluster = Cluster::start(2, "--attempts 1");
+    cluster.sandbox.write("in.csv", "n\n1\n");
+    let stages = "in: {type: read_file, path: in.csv}, out: {type: write_file, input: in, path: new.csv}";
+    cluster.sandbox.write("copy.yaml", format!("stages: {{{stages}}}"));
+    cluster.leaders[0].kill();
+    cluster.tutti("run copy.yaml").succeeded();
+    assert_eq!(cluster.sandbox.read("new.csv"), "n\n1\n");
+}
+
+#[test]
+fn a_lone_copy_is_not_read_while_the_other_hosts_are_away() {
+    let mut cluster = Cluster::start(3, "--attempts 1");
+    cluster.sandbox.write("in.csv", "n\n1\n");
+    let stages = "in: {type: read_file, path: in.csv}, out: {type: write_file, input: in, path: /dev/null}";
+    cluster.sandbox.write("copy.yaml", format!("stages: {{{stages}}}"));
+    cluster.leaders[..2].iter_mut().for_each(|leader| leader.kill());
+    cluster.tutti("run copy.yaml").failed_with("may hold a later in.csv");
+}
+
+#[test]
 fn a_data_set_that_spans_hosts_is_appended_to_copied_and_removed() {
     let cluster = Cluster::start(2, "");
     let (sandbox, store) = (&cluster.sandbox, SUMS.replace("write_file", "write_data_set"));

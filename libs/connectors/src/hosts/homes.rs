@@ -2,6 +2,12 @@
 //!
 //! The choice never depends on which hosts happen to be up: another host stands in for the owner only if it has the
 //! owner's very directory. Otherwise a job could leave yesterday's file where its readers look, and succeed.
+//!
+//! A host that is away may have a namesake of any file, and what is written without it leaves that stale. So a file is
+//! then written only if a quorum of the hosts answer, and read only if a quorum have it. Two quorums have a host in
+//! common, so no run reads a copy that a write has passed by.
+
+use std::cmp::Ordering;
 
 use tutti_record::{Error, Result};
 
@@ -31,6 +37,15 @@ impl Finder<'_> {
         let answers = self.poll::<Spot>(&others, |_| Request::Spot(name.to_owned()))?.answers;
         let sharing = answers.into_iter().filter(|(_, spot)| spot.is_shared_with(&own)).map(|(host, _)| host);
         Ok([None].into_iter().chain(sharing).collect())
+    }
+
+    /// Whether some hosts are most of those where `name` may lead, or half of them and the conductor sees what `one` does.
+    pub(super) fn is_quorum<'h>(&self, hosts: impl IntoIterator<Item = &'h Host>, one: &Host, name: &str) -> bool {
+        let counts = |host: &&Host| host.is_some() || !self.starts_here();
+        match (2 * hosts.into_iter().filter(counts).count()).cmp(&self.candidates.iter().filter(counts).count()) {
+            Ordering::Equal => self.sharing_with_conductor(name).is_ok_and(|sharing| sharing.contains(one)),
+            share => share.is_gt(),
+        }
     }
 
     /// The owner, and then the hosts that share its directory.
@@ -63,11 +78,11 @@ impl Finder<'_> {
         let hosts: Vec<Host> = sharing.map(|(host, _)| host.clone()).collect();
 
         let is_sure = match usage {
-            _ if earlier.is_some() || silent.is_empty() || spot.exists => true,
-            Use::Write if hosts.len() > 1 => true,
+            _ if earlier.is_some() || silent.is_empty() => true,
+            _ if is_users => spot.exists || usage != Use::Find,
+            Use::Write if spot.exists => self.is_quorum(answers.iter().map(|(host, _)| host), owner, name),
             // That the others share a directory does not show that the absent host does, and it may have the file.
-            Use::Write | Use::Extend => is_users,
-            Use::Find => false,
+            _ => (spot.exists || usage == Use::Write) && self.is_quorum(&hosts, owner, name),
         };
         if !is_sure {
             return Err(unreachable_with(name, &silent));

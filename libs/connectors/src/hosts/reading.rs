@@ -65,9 +65,10 @@ impl Finder<'_> {
         if is_in_doubt && listing.iter().any(|(source, _)| Path::new(&source.name) != Path::new(name)) {
             return Err(unreachable_with(&format!("more of {name}"), &silent));
         }
-        if is_in_doubt && hosts.len() == 1 {
-            self.warn(Error::failed(format!("{name} is read on {readers}; {} cannot be asked", listed(&silent))));
-        } else if self.starts_here() && !is_users {
+        if is_in_doubt && !self.is_quorum(hosts.iter().chain(others.iter().map(|&(host, _)| host)), first, name) {
+            return Err(unreachable_with(&format!("a later {name} than that on {readers}"), &silent));
+        }
+        if self.starts_here() && !is_users {
             self.warn(Error::failed(format!("{name} is not on this machine, and is read on {readers}")));
         }
         // A pipe is its kernel's own, even in a shared directory.
