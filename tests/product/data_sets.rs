@@ -189,3 +189,23 @@ fn columns_are_dumped_as_asked_and_a_damaged_set_takes_no_append() {
     fs::remove_file(sandbox.path(sandbox.files().iter().find(|name| name.ends_with(".arrow")).unwrap())).unwrap();
     sandbox.tutti("run job.yaml --nodes 1").failed_with("is missing or damaged");
 }
+
+#[test]
+fn a_set_that_changes_while_a_run_is_planned_keeps_its_rows() {
+    let sandbox = Sandbox::new();
+    let store = "out: {type: write_data_set, input: all, path: a.ds";
+    sandbox.write(
+        "one.yaml",
+        format!("stages: {{all: {{type: row_generator, rows: 1, columns: {{n: int8}}}}, {store}, mode: append}}}}"),
+    );
+    let sources = "all: {type: read_data_set, path: a.ds}, gate: {type: read_file, path: '-'}";
+    sandbox.write("more.yaml", format!("stages: {{{sources}, end: {{type: copy, input: gate}}, {store}}}}}"));
+    sandbox.tutti("run one.yaml").succeeded();
+    // Its plan waits for the header.
+    let mut slow = sandbox.start("run more.yaml");
+    eventually("the set to be opened", || fs::File::open(sandbox.path("a.ds")).unwrap().try_lock().err());
+    sandbox.tutti("run one.yaml").succeeded();
+    slow.child.stdin.take().unwrap().write_all(b"n\n7\n").unwrap();
+    slow.wait().failed_with("a.ds was changed by something else");
+    assert_eq!(sandbox.tutti("dataset dump a.ds").succeeded().stdout, "n\n0\n0\n");
+}

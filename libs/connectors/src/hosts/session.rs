@@ -138,7 +138,15 @@ impl Session {
             Request::Lock(target, holder) => {
                 let mut locks = held(&self.locks);
                 if !locks.contains_key(&target.path) {
-                    locks.insert(target.path.clone(), Lock::take(&target, &holder)?);
+                    let lock = Lock::take(&target, &holder)?;
+                    // Another run may have committed since this one was planned, and its rows would be lost.
+                    for planned in held(&self.pins).iter().filter(|set| set.path == target.path) {
+                        let now = DataSet::at(&target)?.map(|now| json(&now.descriptor)).transpose()?;
+                        if now != Some(json(&planned.descriptor)?) {
+                            return Err(target.overtaken());
+                        }
+                    }
+                    locks.insert(target.path.clone(), lock);
                 }
                 json(())
             }
