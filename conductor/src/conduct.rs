@@ -20,7 +20,7 @@ use crate::journal::Entry;
 use crate::performance::Performance;
 use crate::report::Gatherer;
 use crate::retry::{self, Next, Reached};
-use crate::{Audience, Cluster, EventKind, Journal, LogEntry, Report, settle};
+use crate::{Audience, Cluster, EventKind, Journal, LogEntry, Report, claims, settle};
 
 /// Between tries to reach a host that is away.
 pub(crate) const PAUSE: Duration = Duration::from_millis(500);
@@ -248,7 +248,8 @@ impl Conductor<'_, '_> {
         let score = &plan.score;
         progress.reached = Reached::Plan;
         self.diary.check_warnings()?;
-        let signals = listen(&mut self.signals, &self.runtime)?;
+        let wanted = claims::of(plan)?;
+        listen(&mut self.signals, &self.runtime)?;
 
         let holder = self.journal.holder(&score.run);
         let staged: Vec<_> = plan.targets.iter().filter(|planned| !planned.target.immediate).collect();
@@ -257,10 +258,18 @@ impl Conductor<'_, '_> {
         };
         let targets = staged.iter().map(|planned| planned.target.clone()).collect();
         // The record comes first, so that not even a lock's file can be left behind unrecorded.
-        let record = progress.record.insert(self.journal.begin(&score.run, targets)?);
+        let claims = wanted.iter().map(|wanted| wanted.claim.clone()).collect();
+        let record = progress.record.insert(self.journal.begin(&score.run, targets, claims)?);
         progress.locks = staged.iter().map(lock).collect::<Result<Vec<_>>>()?;
         self.journal.refuse_clashes(record)?;
+        for wanted in wanted {
+            wanted.take(&score.run.token, |note| {
+                note.into_iter().for_each(|note| self.diary.enter(LogEntry::of_conductor(false, note)));
+                self.pause()
+            })?;
+        }
 
+        let signals = listen(&mut self.signals, &self.runtime)?;
         self.diary.audience.planned(&|| report.report(Ok(()), &[]).masked());
         let mut performance = Performance::new(plan, report, self.diary, &self.variables);
         let played = self.runtime.block_on(performance.perform(links, signals));

@@ -1,6 +1,7 @@
 //! The conductor starts a run's sections, gathers their logs and counts, and decides whether to commit.
 
 mod abandoned;
+mod claims;
 mod client;
 mod cluster;
 mod conduct;

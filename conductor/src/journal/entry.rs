@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tutti_connectors::database::load::Claim;
 use tutti_connectors::hosts::Hosts;
 use tutti_connectors::{Commit, Recovered, Target};
 use tutti_record::{Error, IoContext, Result, secrets};
@@ -19,6 +20,8 @@ pub(super) struct Intent {
     pub run: String,
     pub job: String,
     pub targets: Vec<Target>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    claims: Vec<Claim>,
     /// The parts of the targets' names and paths that whoever takes the record over must mask.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     masked: Vec<String>,
@@ -81,12 +84,18 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    pub(super) fn create(path: PathBuf, run: &RunInfo, targets: Vec<Target>, is_watched: bool) -> io::Result<Self> {
+    pub(super) fn create(
+        path: PathBuf,
+        run: &RunInfo,
+        targets: Vec<Target>,
+        claims: Vec<Claim>,
+        is_watched: bool,
+    ) -> io::Result<Self> {
         let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(&path)?;
         let names = targets.iter().flat_map(|target| [target.name.as_str().into(), target.path.to_string_lossy()]);
         let masked = names.flat_map(|name| secrets::found_in(&name)).collect();
         let job = secrets::mask(&run.job).into();
-        let intent = Intent { format: FORMAT, run: run.token.clone(), job, targets, masked };
+        let intent = Intent { format: FORMAT, run: run.token.clone(), job, targets, claims, masked };
         let record = Record { intent, commits: Vec::new(), outcomes: Vec::new() };
         let entry = Self { path, file, record, is_watched, is_next_done: false, is_clean: false };
         entry.file.lock().and_then(|()| entry.append(&entry.record.intent)).map(|()| entry)
@@ -156,9 +165,10 @@ impl Entry {
         if self.is_clean || self.is_outstanding() {
             return Ok(());
         }
-        let discard = |target| hosts.discard(target, &self.record.intent.run);
+        let Intent { run, targets, claims, .. } = &self.record.intent;
+        let released = claims.iter().map(|claim| claim.release(run));
         // One host's absence is no reason to leave files on the others.
-        let discarded: Vec<_> = self.targets().iter().map(discard).collect();
+        let discarded: Vec<_> = targets.iter().map(|target| hosts.discard(target, run)).chain(released).collect();
         discarded.into_iter().collect::<Result<()>>().map(|()| self.is_clean = true)
     }
 

@@ -14,6 +14,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use tutti_connectors::database::load::Claim;
 use tutti_connectors::{Recovered, Target, WriteMode};
 use tutti_project::{home, is_ours};
 use tutti_record::{Error, IoContext, Result};
@@ -93,11 +94,11 @@ impl Journal {
         format!("job `{}`, {which}, started at {since}", tutti_record::secrets::mask(&run.job))
     }
 
-    pub(crate) fn begin(&self, run: &RunInfo, targets: Vec<Target>) -> Result<Entry> {
+    pub(crate) fn begin(&self, run: &RunInfo, targets: Vec<Target>, claims: Vec<Claim>) -> Result<Entry> {
         let prefix = self.run.map(|run| format!("{run}-")).unwrap_or_default();
         let (_others_wait, path) =
             (self.exclusively()?, self.directory.join(format!("{prefix}{}.{RECORD}", run.token)));
-        self.explain(Entry::create(path, run, targets, self.is_watched))
+        self.explain(Entry::create(path, run, targets, claims, self.is_watched))
     }
 
     /// Finishes or undoes the runs that crashed. One that cannot be dealt with now is left for the next time.

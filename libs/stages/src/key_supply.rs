@@ -13,7 +13,7 @@ use tutti_record::keys::canonical;
 use tutti_record::{Error, Result, Text, Type};
 
 use crate::database::{KeyQuery, KeySequence, Sequence, StartQuery};
-use crate::{Composer, Resource, Use};
+use crate::{Composer, Counting, Resource, Use};
 
 /// Reservations start at this size and double, so that a long run seldom waits for the disk.
 const FIRST_RESERVATION: u64 = 1000;
@@ -111,18 +111,24 @@ impl KeyPlan {
         }
     }
 
+    /// `None` if a state or a sequence reserves the keys.
+    pub fn counting(&self) -> Option<Counting> {
+        let after = self.after.as_ref().map(StartQuery::describe).unwrap_or_default();
+        matches!(self.source, Source::Counter).then_some(Counting { after, output: None })
+    }
+
     /// Keeps clear of some keys that are in use. A sequence that exists is not ours to raise, so it is only checked.
     pub fn start_after(&mut self, in_use: &ArrayRef) -> Result<()> {
         let keys = canonical(in_use, &Type::Decimal { precision: 38, scale: 0 })?;
         let greatest = keys.as_primitive::<Decimal128Type>().iter().flatten().max().unwrap_or(0);
         self.greatest_in_use = self.greatest_in_use.max(greatest.clamp(0, i64::MAX.into()) as i64);
-        self.start = self.start.max(self.greatest_in_use as u64 + 1);
         Ok(())
     }
 
     /// Makes or raises the source.
     pub fn open(&self) -> Result<KeySupply> {
-        let start = self.start.max(self.after.as_ref().map_or(Ok(1), StartQuery::first_key)?);
+        let after = self.after.as_ref().map_or(Ok(1), StartQuery::first_key)?;
+        let start = self.start.max(after).max(self.greatest_in_use as u64 + 1);
         let (mut session, mut reserved) = (None, 0..0);
         match &self.source {
             Source::State(state) => {

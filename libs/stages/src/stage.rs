@@ -82,6 +82,11 @@ pub trait Step: Send {
         true
     }
 
+    /// Whether it hands out keys that nothing reserves, so that the run must have their tables to itself.
+    fn counts_keys(&self) -> Option<Counting> {
+        None
+    }
+
     /// What a row of its first input must meet to have any effect, given which outputs are connected.
     fn keeps_only(&self, _connected: &[bool]) -> Option<Condition> {
         None
@@ -101,6 +106,14 @@ pub trait Step: Send {
     }
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>>;
+}
+
+/// Keys that count on from the greatest in use.
+pub struct Counting {
+    /// The same for two steps that would start at the same key.
+    pub after: String,
+    /// The output whose rows put the keys in use; `None` if any may.
+    pub output: Option<usize>,
 }
 
 /// What a step can know only when every stage has been planned.

@@ -9,7 +9,7 @@ use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text, Type, batch};
 
 use crate::database::{KeyQuery, KeySequence};
 use crate::key_supply::{KeyPlan, KeySource, KeySupply};
-use crate::{Composer, Context, Input, MAIN, Need, Operator, Out, Stage, Step, Stream, Want, all_wanted};
+use crate::{Composer, Context, Counting, Input, MAIN, Need, Operator, Out, Stage, Step, Stream, Want, all_wanted};
 
 /// Gives each row an `int64` key that no other row gets from the same state, in this run or any other.
 ///
@@ -26,7 +26,8 @@ pub struct SurrogateKey {
     state: Option<Text>,
     /// In place of `state`: a database sequence to take the keys from.
     sequence: Option<KeySequence>,
-    /// A query for the greatest key in use. New keys come after it. Without `state`, two runs at once get the same keys.
+    /// A query for the greatest key in use. New keys come after it. Without `state`, runs
+    /// [take turns](databases.md#surrogate-keys).
     after: Option<KeyQuery>,
     /// Makes the state or sequence if it does not exist. Otherwise that fails the run, since keys could repeat.
     #[serde(default)]
@@ -115,6 +116,10 @@ impl Step for AddKeys {
     fn describe(&self) -> String {
         let source = self.keys.describe();
         format!("{} {source}", if self.column.is_some() { "take keys from" } else { "raise" })
+    }
+
+    fn counts_keys(&self) -> Option<Counting> {
+        self.keys.counting()
     }
 
     fn reads(&self, input: usize, wanted: &[Option<ColumnSet>]) -> ColumnSet {

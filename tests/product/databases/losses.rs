@@ -280,6 +280,31 @@ fn a_table_is_not_emptied_before_a_function_or_a_partition_has_read_it() {
 }
 
 #[test]
+fn no_table_is_emptied_before_a_read_that_may_hide_it() {
+    on_each(&[Way::Postgres], |db| {
+        db.sql(
+            "CREATE TABLE t (id int, name text); INSERT INTO t VALUES (1, 'a');
+             CREATE FUNCTION any_of(text) RETURNS SETOF t LANGUAGE plpgsql
+               AS $$BEGIN RETURN QUERY EXECUTE 'SELECT * FROM ' || $1; END$$;
+             CREATE VIEW near AS SELECT * FROM any_of('t');
+             CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w; CREATE FOREIGN TABLE far (id int) SERVER s;
+             CREATE FUNCTION compiled() RETURNS int LANGUAGE internal AS 'pg_backend_pid'",
+        );
+        for source in ["table: near", "table: far", "query: SELECT compiled() AS id", "query: SELECT id FROM t2@link"] {
+            let ended =
+                emptying_t(db, "", &format!("connection: db, {source}, columns: {{id: int32}}, before_sql: SELECT 1"));
+            assert!(ended.stderr.contains("the job may read it"), "{source}: {}", ended.stderr);
+        }
+        db.run(
+            "got: {type: read_database, connection: db, table: near}
+             put: {type: write_database, input: got, connection: db, table: t, table_action: truncate}",
+        )
+        .succeeded();
+        assert_eq!(db.t(), "1|a");
+    });
+}
+
+#[test]
 fn a_late_row_among_too_many_ties_is_not_passed_over() {
     on_each(&[Way::Sqlite], |db| {
         let since = "table: t, incremental: {column: v, state: mark.json}";

@@ -66,6 +66,18 @@ fn mariadb_takes_every_type_and_mode() {
         db.put(rows, options).succeeded();
         assert_eq!(sql("SELECT * FROM t ORDER BY id"), expected, "{options}");
     }
+    let since = |more: &str| {
+        db.run(&format!(
+            "got: {{type: read_database, connection: db, table: t, incremental: {{column: id, state: mark, {more}}}}}
+             out: {{type: write_file, input: got, path: new.csv}}"
+        ))
+    };
+    assert!(since("").stderr.contains("add `overlap:`"));
+    since("overlap: 1").succeeded();
+    sql("INSERT INTO t VALUES (3, 'c')");
+    since("overlap: 1").succeeded();
+    assert_eq!(db.rows("new.csv"), "3|c");
+    sql("DELETE FROM t WHERE id = 3");
     db.write("in.csv", "id,name\n7,\"abc  \"\n");
     db.run("in: {type: read_file, path: in.csv}\nput: {type: write_database, input: in, connection: db, table: t}")
         .failed_with("the column keeps 3 characters");

@@ -3,6 +3,8 @@
 mod connections;
 mod crashes;
 mod imported;
+mod keys;
+mod late_rows;
 mod lookups;
 mod losses;
 mod mariadb;

@@ -142,6 +142,15 @@ impl Connection {
         }
     }
 
+    /// Whether a job has put its own password in it, so that it must not be stored.
+    pub(super) fn holds_password(&self) -> bool {
+        match &self.server {
+            Server::Postgres(server) => matches!(server.password, Some(Setting::Plain(_))),
+            Server::Odbc { password, .. } => matches!(password, Some(Setting::Plain(_))),
+            Server::Sqlite { .. } => false,
+        }
+    }
+
     /// Whether the two plainly reach the same tables. Through ODBC, each user may have a schema of their own.
     pub fn shares_tables_with(&self, other: &Self) -> bool {
         match (&self.server, &other.server) {

@@ -77,6 +77,18 @@ pub(super) fn calls(text: &str) -> Vec<String> {
     calls.map(|two| two[0].text.trim_matches(['"', '`']).to_owned()).collect()
 }
 
+/// Whether it runs SQL that it does not spell out, or reaches over a database link.
+pub(super) fn hides_tables(text: &str) -> bool {
+    const WORDS: &[&str] =
+        &["execute", "exec", "call", "dbms_sql", "openquery", "openrowset", "query_to_xml", "table_to_xml", "ts_stat"];
+    let tokens = tokens(text);
+    let is_name = |token: &Token| matches!(token.kind, Kind::Word | Kind::QuotedName);
+    let is_link = |three: &[Token]| is_name(&three[0]) && three[1].text == "@" && is_name(&three[2]);
+    tokens.iter().any(|token| token.is(WORDS))
+        || tokens.windows(3).any(is_link)
+        || tables(text).iter().any(|name| name.matches('.').count() > 2)
+}
+
 fn next(rest: &str) -> (Kind, usize) {
     let through = |from: usize, end: &str| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
     let run = |from: usize, fits: fn(char) -> bool| rest[from..].find(|c| !fits(c)).map_or(rest.len(), |at| from + at);

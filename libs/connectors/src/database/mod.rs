@@ -15,6 +15,7 @@ mod session;
 mod sql;
 mod sqlite;
 mod views;
+mod writers;
 
 pub use connection::{Connection, Postgres, Server, Setting, Tls};
 pub use convert::{Leniency, as_text};
@@ -25,3 +26,4 @@ pub use script::{Binding, Script};
 pub use session::{Described, Holds, Session};
 pub use sql::Sql;
 pub use views::{Mentions, Whereabouts};
+pub use writers::Writers;

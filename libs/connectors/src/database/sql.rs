@@ -116,7 +116,8 @@ impl Sql {
     }
 
     pub fn mentions(&self) -> super::Mentions {
-        super::Mentions { tables: self.tables(), functions: lex::calls(&self.render(false)) }
+        let text = self.render(false);
+        super::Mentions { tables: self.tables(), functions: lex::calls(&text), hides_some: lex::hides_tables(&text) }
     }
 
     /// Of a TRUNCATE, a DROP TABLE, or a DELETE with no condition.

@@ -15,6 +15,8 @@ pub struct Mentions {
     pub tables: Vec<TableName>,
     /// Without their schemas, and among words such as `IN` that only look like a call.
     pub functions: Vec<String>,
+    /// Whether it may read others too: by SQL that is built at run time, by compiled code, or over a link.
+    pub hides_some: bool,
 }
 
 /// The same for all sessions of one database, however they reached it.
@@ -50,11 +52,12 @@ impl Session {
         Ok((!database.is_empty() && !schema.is_empty()).then_some(Whereabouts { database, schema }))
     }
 
-    /// The tables that are mentioned, and those behind them: through views, partitions, synonyms and functions.
-    pub fn tables_behind(&mut self, mentions: Mentions) -> Outcome<Vec<TableName>> {
+    /// What is mentioned, and what is behind that: through views, partitions, synonyms and functions.
+    pub fn tables_behind(&mut self, mentions: Mentions) -> Outcome<Mentions> {
         let (mut seen, mut open) = (Mentions::default(), vec![mentions]);
-        while let Some(Mentions { tables, functions }) = open.pop() {
+        while let Some(Mentions { tables, functions, hides_some }) = open.pop() {
             let (mut queries, is_deep) = (Vec::new(), seen.tables.len() + seen.functions.len() > MOST_NAMES);
+            seen.hides_some |= hides_some || is_deep;
             for table in tables {
                 if !seen.tables.contains(&table) {
                     queries.extend([Some(view(self.dialect, &table)), stand_ins(self.dialect, &table)]);
@@ -71,7 +74,7 @@ impl Session {
                 open.push(Sql::from(self.ask_catalogue(query)?).mentions());
             }
         }
-        Ok(seen.tables)
+        Ok(seen)
     }
 
     /// A line for each row.
@@ -89,10 +92,13 @@ fn about(name: &str, query: &str) -> Sql {
     Sql::from(before).value(&Type::STRING, name).text(after)
 }
 
-/// Asks for its definition.
+/// Asks for its definition. That of a foreign table is as good as built at run time.
 fn view(dialect: Dialect, view: &TableName) -> Sql {
     let query = match dialect {
-        Dialect::Postgres => "SELECT pg_get_viewdef(oid) FROM pg_class WHERE relkind = 'v' AND oid = to_regclass(?)",
+        Dialect::Postgres => {
+            "SELECT CASE relkind WHEN 'v' THEN pg_get_viewdef(oid) WHEN 'f' THEN 'EXECUTE' END FROM pg_class \
+             WHERE oid = to_regclass(?)"
+        }
         Dialect::Sqlite => "SELECT sql FROM sqlite_master WHERE type = 'view' AND UPPER(name) = UPPER(?)",
         Dialect::Oracle => "SELECT text FROM all_views WHERE UPPER(view_name) = UPPER(?)",
         Dialect::Db2 => "SELECT text FROM syscat.views WHERE UPPER(viewname) = UPPER(?)",
@@ -121,11 +127,12 @@ fn stand_ins(dialect: Dialect, table: &TableName) -> Option<Sql> {
     Some(about(&table.sql(dialect), query))
 }
 
-/// Asks for its body.
+/// Asks for its body. One that is not SQL is as good as built at run time, unless it is declared to read nothing.
 fn function(dialect: Dialect, name: &str) -> Option<Sql> {
     let query = match dialect {
         Dialect::Postgres => {
-            "SELECT CASE WHEN prosrc = '' THEN pg_get_functiondef(oid) ELSE prosrc END FROM pg_proc \
+            "SELECT CASE WHEN prosrc = '' THEN pg_get_functiondef(p.oid) WHEN lanname IN ('sql', 'plpgsql') THEN prosrc \
+             WHEN provolatile <> 'i' THEN 'EXECUTE' END FROM pg_proc p JOIN pg_language l ON l.oid = prolang \
              WHERE pronamespace <> 'pg_catalog'::regnamespace AND UPPER(proname) = UPPER(?)"
         }
         Dialect::Sqlite => return None,

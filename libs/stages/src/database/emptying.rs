@@ -30,28 +30,36 @@ pub(super) fn refuse_emptying_a_source(at: &Text, composer: &mut dyn Composer) -
 }
 
 fn compare(load: &Load, (reader, read): &(Connection, Mentions), rules: Rules, at: &Text) -> Result<()> {
-    let (mut emptied, mut tables) = (load.emptied_tables(), read.tables.clone());
-    if load.is_atomic || emptied.is_empty() {
-        return Ok(());
-    }
+    let mut emptied = load.emptied_tables();
+    let Some(first) = emptied.first().filter(|_| !load.is_atomic) else { return Ok(()) };
     let places = whereabouts(reader)?.zip(whereabouts(&load.connection)?);
     let places = places.filter(|(reading, writing)| reading.database == writing.database);
     let is_plainly_shared = reader.shares_tables_with(&load.connection);
-    if places.is_none() && !is_plainly_shared {
+    let (is_elsewhere, is_imported) = (places.is_none() && !is_plainly_shared, rules == Rules::DataStage);
+    let mut session = (!is_elsewhere || !is_imported).then(|| session_of(reader)).flatten();
+    let Mentions { tables, hides_some, .. } =
+        session.as_mut().map_or(Ok(read.clone()), |session| session.tables_behind(read.clone()))?;
+    // A link may lead to any database. An imported job has been running as it is.
+    if hides_some && !is_imported {
+        let error = at.error(format!(
+            "`{}` would empty {first} as the run starts, and the job may read it: from {} it reads through SQL that \
+             is built at run time, compiled code or a link",
+            load.stage, reader.name
+        ));
+        return Err(error.help("remove `commit: immediate`, or empty the table in an earlier job"));
+    }
+    if is_elsewhere {
         return Ok(());
     }
-    if let Some(mut session) = session_of(reader) {
-        tables = session.tables_behind(read.clone())?;
-        // Its partitions go with it. Only this catalogue is asked for the very table, and not for all of that name.
-        if session.dialect == Dialect::Postgres {
-            emptied = session.tables_behind(Mentions { tables: emptied, ..Mentions::default() })?;
-        }
+    // Its partitions go with it. Only this catalogue is asked for the very table, and not for all of that name.
+    if let Some(mut session) = session.filter(|session| session.dialect == Dialect::Postgres) {
+        emptied = session.tables_behind(Mentions { tables: emptied, ..Mentions::default() })?.tables;
     }
     let is_equal = |one: &TableName, other: &TableName| one.to_string().eq_ignore_ascii_case(&other.to_string());
     let is_same = |read: &TableName, emptied: &TableName| match &places {
         Some((reading, writing)) if is_equal(&read.within(&reading.schema), &emptied.within(&writing.schema)) => true,
         // An imported job cannot be asked to name its schemas, and has been running as it is.
-        _ if rules == Rules::DataStage => is_plainly_shared && is_equal(read, emptied),
+        _ if is_imported => is_plainly_shared && is_equal(read, emptied),
         _ => read.may_be(emptied),
     };
     let Some(table) = emptied.iter().find(|table| tables.iter().any(|own| is_same(own, table))) else { return Ok(()) };

@@ -77,6 +77,10 @@ impl KeyQuery {
 }
 
 impl StartQuery {
+    pub fn describe(&self) -> String {
+        format!("`{}` in {}", self.query, self.connection.name)
+    }
+
     /// The least key that is free.
     pub fn first_key(&self) -> Result<u64> {
         let values = self.connection.open()?.values(self.query.clone(), &Type::Int64);

@@ -59,7 +59,8 @@ pub struct SlowlyChangingDimension {
     /// The order in which a business key's rows take effect, as in a sort. Ties keep the source's order.
     #[serde(default)]
     order_by: Names,
-    /// A file that remembers which keys are taken, as in `surrogate_key`, for runs that share a dimension.
+    /// A file that remembers which keys are taken, as in `surrogate_key`. Without it or a `sequence`, runs that
+    /// write the changes to one table [take turns](databases.md#surrogate-keys).
     state: Option<Text>,
     /// In place of `state`: a database sequence to take the keys from.
     sequence: Option<KeySequence>,
@@ -123,7 +124,9 @@ impl Stage for SlowlyChangingDimension {
 
         let keyed = stream.derived(input.schema.with(added.iter().map(|chosen| chosen.column.clone())), |_| None);
         let changes = Shape { schema: dimension.schema.clone(), bytes: dimension.bytes, ..Shape::default() };
-        let step = Versioning { columns, added, keys, surrogate_key: self.surrogate_key.text.clone(), new_keys };
+        let (surrogate_key, are_keys_given) =
+            (self.surrogate_key.text.clone(), stream.schema.get(&new_name(&self.surrogate_key)).is_some());
+        let step = Versioning { columns, added, keys, surrogate_key, new_keys, are_keys_given };
         composer.finish(step, vec![stream, in_use], vec![(MAIN, keyed), (CHANGES, changes)]);
         Ok(())
     }

@@ -17,7 +17,7 @@ use tutti_record::{Column, ColumnSet, Error, Result, Schema, Type, batch};
 use crate::key_supply::{KeyPlan, KeySupply};
 use crate::selection::Chosen;
 use crate::sort::runs::Neighbours;
-use crate::{Context, Operator, Out, Provenance, Step, Want, wanted_and};
+use crate::{Context, Counting, Operator, Out, Provenance, Step, Want, wanted_and};
 
 /// Whether the dimension had a current row for an input row.
 pub const FOUND: &str = " found";
@@ -61,12 +61,19 @@ pub struct Versioning {
     pub keys: Vec<SortKey>,
     pub surrogate_key: String,
     pub new_keys: KeyPlan,
+    /// Whether `new_rows` gives the keys instead.
+    pub are_keys_given: bool,
 }
 
 #[typetag::serde]
 impl Step for Versioning {
     fn describe(&self) -> String {
         "follow each key's versions".into()
+    }
+
+    fn counts_keys(&self) -> Option<Counting> {
+        let own = Counting { after: format!("the greatest `{}`", self.surrogate_key), output: Some(1) };
+        self.new_keys.counting().filter(|_| !self.are_keys_given).and(Some(own))
     }
 
     fn provenance(&self) -> Vec<Provenance> {

@@ -129,6 +129,10 @@ impl Step for Transforming {
         self.description.clone()
     }
 
+    fn counts_keys(&self) -> Option<crate::Counting> {
+        self.keys.as_ref()?.counting()
+    }
+
     fn provenance(&self) -> Vec<crate::Provenance> {
         self.compile(Run::default()).map(|program| super::provenance::of(&self.spec, &program)).unwrap_or_default()
     }

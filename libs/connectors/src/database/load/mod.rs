@@ -4,6 +4,7 @@
 //! table, and one transaction later moves those of all a database's loads. If the job wants the rows that the
 //! database will refuse, that transaction is first [`rehearse`]d and rolled back.
 
+mod claim;
 mod layout;
 mod limit;
 mod publish;
@@ -13,6 +14,7 @@ mod statements;
 mod tables;
 mod time_keys;
 
+pub use claim::Claim;
 pub use layout::Layout;
 pub use publish::{Rehearsal, rehearse};
 pub use rows::{Refusals, RejectWhen, RowWriter};

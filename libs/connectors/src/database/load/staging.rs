@@ -170,6 +170,7 @@ impl Staging {
 
     pub fn join(load: &Load, run: &str, mut session: Session, is_like_target: bool, partition: usize) -> Outcome<Self> {
         let (dialect, name) = (session.dialect, load.rows_table(run));
+        session.stand_by(false)?;
         let staged = if load.columns.is_empty() { Vec::new() } else { session.table(&name)?.ok_or_else(lost)? };
         // SQLite's copy of a table does not have the types that were declared.
         let target = load.table.as_ref().filter(|_| is_like_target && dialect == Dialect::Sqlite && !load.is_reshaped);

@@ -1,5 +1,6 @@
 //! The stage that reads a table or a query.
 
+mod late;
 mod pushdown;
 mod reader;
 mod select;

@@ -7,10 +7,10 @@ use tutti_connectors::database::{Reading, Session, Sql};
 use tutti_record::spill::SpillQueue;
 use tutti_record::{Error, Result};
 
-use super::Read;
 use super::select::Seen;
 use super::split::{Shares, Split};
 use super::watermark::Tracker;
+use super::{Read, late};
 use crate::database::relay::{self, Lead, Part, Progress};
 use crate::{Context, Effect, Out};
 
@@ -78,8 +78,11 @@ impl Part for Reader {
             relay::run(&plan.before_node.on_node(partition, partitions), &mut session, out)?;
         }
         plan.after_node = plan.after_node.on_node(partition, partitions);
-        let tracker = plan.watermark.clone().map(|watermark| Tracker::new(watermark, &plan.columns)).transpose()?;
+        let mut tracker = plan.watermark.clone().map(|watermark| Tracker::new(watermark, &plan.columns)).transpose()?;
         let since = tracker.as_ref().map(|tracker| tracker.condition(&seen)).transpose()?.flatten();
+        if let Some(tracker) = &mut tracker {
+            late::allow_for(tracker, &plan, (&seen, since.as_ref()), &mut session)?;
+        }
         let names = plan.wanted.names().map(|name| seen.name(name)).collect::<Result<Vec<_>>>()?;
         let statement = |mut conditions: Vec<Sql>| {
             conditions.extend(since.clone());
@@ -148,7 +151,7 @@ impl Reader {
 }
 
 impl Read {
-    fn what(&self) -> String {
+    pub(super) fn what(&self) -> String {
         format!("cannot read {}", self.select.table.as_ref().map_or("the query".into(), ToString::to_string))
     }
 }

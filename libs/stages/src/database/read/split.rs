@@ -125,6 +125,7 @@ impl Read {
         let (mut shares, mut keeper) = (Shares::default(), None);
         if !matches!(self.split, Split::None) && session.dialect == Dialect::Postgres {
             let keeper = keeper.insert(self.connection.open()?);
+            keeper.stand_by(false)?;
             // A snapshot from before a TRUNCATE shows an empty table. This statement locks what it names, and only
             // then takes its snapshot. It comes first in its transaction, where no driver wraps it in a savepoint.
             let locking = self.select.of("1", [], Dialect::Postgres).on_node(0, partitions).text(" LIMIT 0)");
@@ -181,6 +182,7 @@ impl Split {
             // The locks that preparing a query takes then last until it has run.
             session.begin()?;
         }
+        session.stand_by(true)?;
         Ok(match self {
             Self::Pages => {
                 let length = (context.sizes.block_bytes / PAGE_BYTES).max(1) as u64;

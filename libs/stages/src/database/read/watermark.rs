@@ -1,8 +1,8 @@
 //! Incremental reads.
 //!
-//! The state is the greatest value read so far, and a hash of each row that had it. The next run reads from that
-//! value on and passes over those rows, so a row that arrives later with the same value is not missed. The state is a
-//! staged file, which changes after all the run's other targets.
+//! The state is a value below which every row has been read, and a hash of each row that was read with that value or
+//! a greater one. The next run reads from that value on and passes over those rows, so a row that arrives among them
+//! later is not missed. The state is a staged file, which changes after all the run's other targets.
 
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
@@ -12,16 +12,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::database::{Dialect, Holds, Sql, as_text};
 use tutti_connectors::{Commit, Target};
+use tutti_record::calendar::MICROSECONDS_PER_DAY;
 use tutti_record::keys::hash_rows;
-use tutti_record::text::{parse_value, read};
+use tutti_record::text::{parse_value, read, write};
 use tutti_record::{Column, Error, IoContext, Result, Schema, Text, Type, batch};
 
 use super::select::{Seen, Select};
 use crate::Composer;
 
 const VERSION: u32 = 1;
-/// How many different rows with the greatest value are remembered. Past that, only their number is.
-const MOST_TIES: usize = 250_000;
+/// How many different rows are remembered. Past that, only their number for each value is.
+pub(super) const MOST_REMEMBERED: usize = 250_000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,15 +33,19 @@ pub(super) struct Incremental {
     pub state: Text,
     /// The least value to read, while there is no state.
     start: Option<Text>,
+    /// How far below the greatest value a row may [still be committed](databases.md#late-rows), in seconds for a date
+    /// or timestamp. Left out, the database is asked, which only PostgreSQL and SQLite can be.
+    overlap: Option<u32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Watermark {
     source: String,
     conditions: Vec<String>,
-    column: Column,
+    pub column: Column,
     target: Target,
     start: Option<String>,
+    pub overlap: Option<u32>,
 }
 
 impl Incremental {
@@ -56,13 +61,18 @@ impl Incremental {
         if let Some(start) = &self.start {
             parse_value(start, &column.ty).map_err(|error| error.at(start.place.clone()))?;
         }
+        let can_say = |seen: &Seen| matches!(seen.dialect, Dialect::Postgres | Dialect::Sqlite);
+        if self.overlap.is_none() && !select.seen.as_ref().is_none_or(can_say) {
+            return Err(super::late::unknowable().at(self.column.place.clone()));
+        }
         let target = composer.catalogue().state(&self.state).map_err(|error| error.at(self.state.place.clone()))?;
         if target.immediate || target.path.as_os_str().is_empty() || self.state.contains("://") {
             return Err(self.state.error("the state must be an ordinary file"));
         }
         composer.writes(target.clone(), &self.state)?;
         let (source, conditions) = (select.source(), select.conditions_not_on(&column.name));
-        Ok(Watermark { source, conditions, column, target, start: self.start.as_ref().map(|start| start.text.clone()) })
+        let start = self.start.as_ref().map(|start| start.text.clone());
+        Ok(Watermark { source, conditions, column, target, start, overlap: self.overlap })
     }
 }
 
@@ -71,10 +81,10 @@ impl Watermark {
         format!(", from the {} in {}", self.column.name, self.target.name)
     }
 
-    fn cannot_tell(&self, old: &State, value: &[u8]) -> Error {
+    fn cannot_tell(&self, were_too_many: bool, value: &[u8]) -> Error {
         let (name, value) = (&self.column.name, String::from_utf8_lossy(value));
-        let (cause, remedy) = match old.hashed.is_empty() {
-            true => (format!("those were over {MOST_TIES}"), "use a `column` with finer values"),
+        let (cause, remedy) = match were_too_many {
+            true => (format!("those were over {MOST_REMEMBERED}"), "use a `column` with finer values"),
             false => ("the columns have changed".into(), "run once with the earlier columns"),
         };
         Error::failed(format!(
@@ -91,6 +101,27 @@ impl Watermark {
             None => read::timestamp(text, true).map(Into::into),
         };
         rank.map_err(|why| Error::failed(format!("{}: {}", self.target.name, why.describe(text, ty))))
+    }
+
+    /// The reverse.
+    fn value(&self, rank: i128) -> String {
+        let (ty, slot) = (&self.column.ty, &mut [0; 64]);
+        let length = match (ty, ty.exact_digits()) {
+            (_, Some((_, scale))) => write::decimal(slot, rank, scale),
+            (Type::Timestamp { microseconds }, _) => write::timestamp(slot, rank as i64, *microseconds),
+            _ => write::date(slot, (rank as i64).div_euclid(MICROSECONDS_PER_DAY) as i32),
+        };
+        String::from_utf8_lossy(&slot[..length]).into_owned()
+    }
+
+    /// The overlap, as a difference of ranks.
+    fn lag(&self) -> i128 {
+        let (ty, overlap) = (&self.column.ty, u64::from(self.overlap.unwrap_or(0)));
+        match ty.exact_digits() {
+            Some((_, scale)) => 10_i128.saturating_pow(scale.into()).saturating_mul(overlap.into()),
+            None if *ty == Type::Date => (overlap * 1_000_000).next_multiple_of(MICROSECONDS_PER_DAY as u64).into(),
+            None => (overlap * 1_000_000).into(),
+        }
     }
 }
 
@@ -109,31 +140,39 @@ struct State {
     names: Vec<String>,
     /// How many of the rows with `value` had each hash. With no `hashed`, only their sum counts.
     rows: BTreeMap<u64, u64>,
+    /// The same for each greater value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    above: BTreeMap<String, BTreeMap<u64, u64>>,
 }
 
-impl State {
-    /// Of the rows with `value`.
-    fn count(&self) -> u64 {
-        self.rows.values().fold(0, |sum, count| sum.saturating_add(*count))
-    }
-}
+/// How many rows had each rank and hash. Where they are only counted, the hash is 0.
+type Rows = BTreeMap<(i128, u64), u64>;
 
 pub(super) struct Tracker {
-    plan: Watermark,
+    pub plan: Watermark,
     position: usize,
-    /// Each with the rank of its value.
-    old: (State, Option<i128>),
-    new: (State, Option<i128>),
+    /// The rank of the old value, and the rows that were read from there on and have not come again.
+    old: (Option<i128>, Rows),
+    were_too_many: bool,
     ties: Ties,
+    /// It has the old value until the read ends.
+    state: State,
+    new: (Option<i128>, Rows),
+    /// The greatest rank that the new value may have.
+    ceiling: Option<i128>,
+    lag: i128,
+    /// The greatest ranks of rows that were only counted, and of those that were not even that.
+    counted: Option<i128>,
+    forgotten: Option<i128>,
 }
 
-/// How the rows with the old value that were read are told from new ones.
+/// How the rows that were read before are told from new ones.
 enum Ties {
     Hash,
     /// The job has more columns now. These are the ones that it had.
     HashOf(Vec<usize>),
     /// They were too many, or a column has gone or changed its type, so all that is known is their number.
-    Count(u64),
+    Count,
 }
 
 fn listed<'a>(columns: impl Iterator<Item = &'a Column>) -> String {
@@ -152,6 +191,7 @@ impl Tracker {
             hashed: listed(columns.iter()),
             names: columns.names().map(str::to_owned).collect(),
             rows: BTreeMap::new(),
+            above: BTreeMap::new(),
         };
         let old = match std::fs::read(&plan.target.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Some(fresh.clone()),
@@ -184,19 +224,44 @@ impl Tracker {
             Ok(kept) if !kept.is_empty() && listed(kept.iter().map(|&at| &columns[at])) == old.hashed => {
                 Ties::HashOf(kept)
             }
-            _ => Ties::Count(old.count()),
+            _ => Ties::Count,
         };
-        let new = State {
-            value: old.value.clone(),
-            rows: if matches!(ties, Ties::Hash) { old.rows.clone() } else { BTreeMap::new() },
-            ..fresh
-        };
-        Ok(Self { plan, position, old: (old, rank), new: (new, rank), ties })
+        let mut rows = Rows::new();
+        for (value, hashes) in old.value.iter().zip([&old.rows]).chain(&old.above) {
+            let rank = plan.rank(value.as_bytes())?;
+            for (&hash, &count) in hashes {
+                let sum = rows.entry((rank, if matches!(ties, Ties::Count) { 0 } else { hash })).or_default();
+                *sum = sum.saturating_add(count);
+            }
+        }
+        Ok(Self {
+            new: (rank, if matches!(ties, Ties::Hash) { rows.clone() } else { Rows::new() }),
+            old: (rank, rows),
+            were_too_many: old.hashed.is_empty(),
+            state: State { value: old.value, ..fresh },
+            ceiling: Some(i128::MAX),
+            lag: plan.lag(),
+            counted: None,
+            forgotten: None,
+            plan,
+            position,
+            ties,
+        })
+    }
+
+    pub fn remembered(&self) -> usize {
+        self.old.1.len()
+    }
+
+    /// With no value, the watermark stays where it is.
+    pub fn rise_only_to(&mut self, value: Option<&str>) -> Result<()> {
+        self.ceiling = value.map(|value| self.plan.rank(value.as_bytes())).transpose()?;
+        Ok(())
     }
 
     /// A condition that every new row meets. Nulls come too, so that they are not lost in silence.
     pub fn condition(&self, seen: &Seen) -> Result<Option<Sql>> {
-        let (Column { name, ty, .. }, Some(value)) = (&self.plan.column, &self.old.0.value) else { return Ok(None) };
+        let (Column { name, ty, .. }, Some(value)) = (&self.plan.column, &self.state.value) else { return Ok(None) };
         let (theirs, name) = (seen.column(name)?, seen.name(name)?);
         let (from, is_text) = (Sql::from(format!("{name} >= ")), matches!(theirs.column.ty, Type::String(_)));
         let from = match (seen.dialect, ty) {
@@ -231,36 +296,75 @@ impl Tracker {
                 ))
                 .help("give such rows a value, or leave them out with `where`")
             })?;
-            let rank = Some(self.plan.rank(value)?);
-            let take_one = |left: &mut u64| left.checked_sub(1).map(|fewer| *left = fewer).is_some();
-            let was_read = match &mut self.ties {
-                _ if rank != self.old.1 => rank < self.old.1,
-                Ties::Hash | Ties::HashOf(_) => self.old.0.rows.get_mut(&old_hash).is_some_and(take_one),
-                Ties::Count(left) => {
-                    take_one(left).then_some(true).ok_or_else(|| self.plan.cannot_tell(&self.old.0, value))?
-                }
-            };
-            let is_remembered = was_read && matches!(self.ties, Ties::Hash);
-            if rank > self.new.1 {
-                (self.new.0.value, self.new.1) = (Some(String::from_utf8_lossy(value).into_owned()), rank);
-                self.new.0.rows.clear();
-            }
-            if rank == self.new.1 && !is_remembered {
-                let hash = if self.new.0.rows.len() > MOST_TIES { 0 } else { hash };
-                *self.new.0.rows.entry(hash).or_default() += 1;
+            let rank = self.plan.rank(value)?;
+            let was_read = Some(rank) < self.old.0 || self.recognise(rank, old_hash, value)?;
+            self.rise(rank);
+            if Some(rank) >= self.new.0 && !(was_read && matches!(self.ties, Ties::Hash)) {
+                self.remember(rank, hash);
             }
             is_new.push(!was_read);
         }
         Ok(arrow_select::filter::filter_record_batch(rows, &BooleanArray::from(is_new))?)
     }
 
-    pub fn stage(mut self, run: &str) -> Result<Commit> {
-        if self.new.0.rows.len() > MOST_TIES {
-            (self.new.0.hashed, self.new.0.rows) = (String::new(), [(0, self.new.0.count())].into());
+    fn recognise(&mut self, rank: i128, hash: u64, value: &[u8]) -> Result<bool> {
+        let is_counted = matches!(self.ties, Ties::Count);
+        match self.old.1.get_mut(&(rank, if is_counted { 0 } else { hash })) {
+            Some(0) if is_counted => Err(self.plan.cannot_tell(self.were_too_many, value)),
+            None | Some(0) => Ok(false),
+            Some(left) => {
+                *left -= 1;
+                Ok(true)
+            }
+        }
+    }
+
+    fn rise(&mut self, seen: i128) {
+        let (floor, rows) = &mut self.new;
+        *floor = Some(seen.saturating_sub(self.lag)).min(self.ceiling).max(*floor);
+        while rows.first_key_value().is_some_and(|((rank, _), _)| Some(*rank) < *floor) {
+            rows.pop_first();
+        }
+    }
+
+    /// What does not fit may yet fall below the watermark, so it is only noted.
+    fn remember(&mut self, rank: i128, hash: u64) {
+        let rows = &mut self.new.1;
+        let is_full = rows.len() >= MOST_REMEMBERED;
+        self.counted = self.counted.max(is_full.then_some(rank));
+        *rows.entry((rank, if is_full { 0 } else { hash })).or_default() += 1;
+        if rows.len() > 2 * MOST_REMEMBERED {
+            self.forgotten = self.forgotten.max(rows.pop_first().map(|((rank, _), _)| rank));
+        }
+    }
+
+    pub fn stage(self, run: &str) -> Result<Commit> {
+        let Self { plan, mut state, new: (floor, rows), .. } = self;
+        let matters = |rank: Option<i128>| rank.is_some() && rank >= floor;
+        if matters(self.forgotten) {
+            let name = &plan.column.name;
+            return Err(Error::failed(format!(
+                "late rows may come among more values of `{name}` than can be remembered"
+            ))
+            .help("set `overlap`, or make it smaller"));
+        }
+        // An overlap may reach below the least value of the type, which for a time is its first day.
+        let first_day = plan.rank(b"0001-01-01").ok();
+        let value = floor.filter(|_| floor >= first_day).map(|floor| plan.value(floor));
+        state.value = value.filter(|value| parse_value(value, &plan.column.ty).is_ok()).or(state.value);
+        let own = state.value.as_ref().map(|value| plan.rank(value.as_bytes())).transpose()?;
+        let is_counted = matters(self.counted);
+        if is_counted {
+            state.hashed.clear();
+        }
+        for ((rank, hash), count) in rows {
+            let hashes =
+                if Some(rank) == own { &mut state.rows } else { state.above.entry(plan.value(rank)).or_default() };
+            *hashes.entry(if is_counted { 0 } else { hash }).or_default() += count;
         }
         let ((mut file, commit), text) =
-            (self.plan.target.stage(run)?, serde_json::to_string(&self.new.0).map_err(Error::internal)?);
-        self.plan.target.explain(writeln!(file, "{text}").and_then(|()| file.sync_all()))?;
+            (plan.target.stage(run)?, serde_json::to_string(&state).map_err(Error::internal)?);
+        plan.target.explain(writeln!(file, "{text}").and_then(|()| file.sync_all()))?;
         Ok(commit.into_watermark())
     }
 }

@@ -1,0 +1,67 @@
+//! One run at a time for a table whose keys the run counts for itself.
+//!
+//! A claim is an empty table, whose one column is named after its run. Unlike a lock, it is the same in every database,
+//! and lasts through a crash or a lost connection until the run's rows have been committed or given up.
+
+use serde::{Deserialize, Serialize};
+use tutti_record::{Error, Result};
+
+use super::Load;
+use crate::database::{Connection, Failure, Outcome, Session, TableName};
+
+const OTHERWISE: &str = "take the keys from a `state` or a `sequence`";
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub connection: Connection,
+    pub marker: TableName,
+}
+
+impl Claim {
+    pub fn of(load: &Load) -> Result<Self> {
+        if load.connection.holds_password() {
+            return Err(Error::invalid("the job's `password` would be stored while the run has the table to itself")
+                .help(format!("give the password in the connection, or {OTHERWISE}")));
+        }
+        let table = load.table.as_ref().map_or(String::new(), |table| table.bare().to_lowercase());
+        let name = format!("tutti_keys_{:016x}", xxhash_rust::xxh3::xxh3_64(table.as_bytes()));
+        let marker = TableName::beside(load.table.as_ref(), load.connection.staging_schema.as_deref(), name);
+        Ok(Self { connection: load.connection.clone(), marker })
+    }
+
+    /// `None` if nobody has it.
+    fn is_held_by(&self, run: &str, session: &mut Session) -> Outcome<Option<bool>> {
+        Ok(session.table(&self.marker)?.map(|columns| columns.iter().any(|own| own.column.name == column_of(run))))
+    }
+
+    /// False if another run has it.
+    pub fn take(&self, run: &str) -> Result<bool> {
+        let mut session = self.connection.open_or_create()?;
+        let (marker, column) = (self.marker.sql(session.dialect), session.dialect.quote(&column_of(run)));
+        let mut attempt = || match session.run(format!("CREATE TABLE {marker} ({column} INTEGER)")) {
+            Ok(()) => Ok(true),
+            Err(refusal) => self.is_held_by(run, &mut session)?.ok_or(refusal),
+        };
+        // Its holder may let go between the refusal and the look.
+        attempt().or_else(|_| attempt()).map_err(|failure| {
+            let help = format!("name a schema where this user may create tables in `staging_schema`, or {OTHERWISE}");
+            failure.context("cannot make the table that keeps other runs from the same keys").help(help).error
+        })
+    }
+
+    /// Does nothing unless the run has it.
+    pub fn release(&self, run: &str) -> Result<()> {
+        if self.connection.is_absent() {
+            return Ok(());
+        }
+        let released = self.connection.open().and_then(|mut session| match self.is_held_by(run, &mut session)? {
+            Some(true) => session.run(format!("DROP TABLE {}", self.marker.sql(session.dialect))),
+            _ => Ok(()),
+        });
+        released.map_err(Failure::for_later)
+    }
+}
+
+fn column_of(run: &str) -> String {
+    format!("run_{run}")
+}
