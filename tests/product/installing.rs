@@ -3,6 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use pulldown_cmark::{Event, Parser, Tag};
+
 use crate::sandbox::Sandbox;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -30,6 +32,18 @@ fn the_archive_runs_its_examples_from_another_directory() {
     for file in ["LICENSE", "README.md", "docs/tutorial.md", "docs/console.png", "deploy/systemd/tutti.sysusers"] {
         assert!(sandbox.path("unpacked").join(file).is_file(), "{file} is not in the archive");
     }
+    let notices = sandbox.read("unpacked/NOTICES.txt");
+    assert!(
+        ["\narrow-array v", "Apache Software Foundation", "Meta Platforms"].iter().all(|own| notices.contains(own))
+    );
+    for page in sandbox.files().iter().filter(|file| file.ends_with(".md")) {
+        for event in Parser::new(&sandbox.read(page)) {
+            let Event::Start(Tag::Link { dest_url, .. }) = event else { continue };
+            let file = sandbox.path(page).parent().unwrap().join(dest_url.split('#').next().unwrap());
+            assert!(dest_url.contains("://") || file.exists(), "{page} links to {dest_url}");
+        }
+    }
+    assert!(sandbox.read("unpacked/README.md").contains("(docs/tutorial.md)"));
 }
 
 /// Otherwise `cargo install --git` must be told which.
