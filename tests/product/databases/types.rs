@@ -76,6 +76,48 @@ fn every_type_survives_a_round_trip() {
     });
 }
 
+/// ODBC's buffers are filled and emptied by `unsafe` calls. A long value comes back in parts of 32 KiB.
+#[test]
+fn odbc_carries_random_values_as_the_databases_own_client_sees_them() {
+    on_each(&[Way::SqliteByOdbc, Way::PostgresByOdbc], |db| {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut value = |letters: &[&str], unit: usize| {
+            let near = [2, 30, 255, (32 << 10) / unit, (64 << 10) / unit][random.usize(..5).min(random.usize(1..9))];
+            let length = near + 2 - random.usize(..5);
+            let text = (0..length).map(|at| letters[random.usize(..if length - at < 8 { letters.len() } else { 1 })]);
+            Some(text.collect::<String>()).filter(|_| random.u8(..8) > 0)
+        };
+        let rows: Vec<_> = (0..80).map(|id| (id, value(&["a", "é", "語", "😀"], 2), value(&["b", "\0"], 1))).collect();
+        // The low byte of `ħ` is a quote.
+        let name = "éħ語😀".repeat(5);
+        let cell = |value: &Option<String>| value.as_ref().map_or("NULL".into(), |value| format!("\"{value}\""));
+        let lines = rows.iter().map(|(id, text, bytes)| format!("{id},{},{}\n", cell(text), cell(bytes)));
+        db.write("in.csv", format!("id,{name},bytes\n{}", lines.collect::<String>()));
+        let columns = format!("columns: {{id: int32, {name}: nullable string, bytes: nullable raw}}");
+        db.run(&format!(
+            "in: {{type: read_file, path: in.csv, null_text: 'NULL', {columns}}}
+             sent: {{type: write_file, input: in, path: sent.csv}}
+             put: {{type: write_database, input: in, connection: db, table: t, table_action: create, commit: immediate}}"
+        ))
+        .succeeded();
+
+        let digits = if db.is_postgres() { "upper(encode(bytes, 'hex'))" } else { "hex(bytes)" };
+        let query = format!("SELECT \"{name}\", CASE WHEN bytes IS NOT NULL THEN {digits} END FROM t ORDER BY id");
+        let hex = |bytes: &str| bytes.bytes().map(|byte| format!("{byte:02X}")).collect::<String>();
+        let model = rows.iter().map(|(_, text, bytes)| {
+            format!("{}|{}", text.as_deref().unwrap_or("NULL"), bytes.as_deref().map_or("NULL".into(), hex))
+        });
+        assert!(db.sql(&query) == model.collect::<Vec<_>>().join(" "));
+
+        db.run(
+            "got: {type: read_database, connection: db, query: SELECT * FROM t ORDER BY id}
+             out: {type: write_file, input: got, path: got.csv}",
+        )
+        .succeeded();
+        assert!(db.read("got.csv") == db.read("sent.csv"));
+    });
+}
+
 #[test]
 fn nested_values_are_kept_as_json() {
     on_all(|db| {

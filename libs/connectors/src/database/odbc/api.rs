@@ -81,6 +81,7 @@ functions! {
     get_info "SQLGetInfoW" (Pointer, u16, *mut u16, i16, *mut i16);
     end_transaction "SQLEndTran" (i16, Pointer, i16);
     set_statement "SQLSetStmtAttrW" (Pointer, i32, usize, i32);
+    translate "SQLNativeSqlW" (Pointer, *const u16, i32, *mut u16, i32, *mut i32);
     prepare "SQLPrepareW" (Pointer, *const u16, i32);
     bind_parameter "SQLBindParameter" (Pointer, u16, i16, i16, i16, usize, i16, Pointer, isize, *mut isize);
     execute "SQLExecute" (Pointer);
@@ -111,20 +112,13 @@ pub fn api() -> Result<&'static Api> {
     API.get_or_init(load).as_ref().map_err(Clone::clone)
 }
 
-pub fn wide(text: &str) -> Vec<u16> {
-    text.encode_utf16().collect()
-}
-
-/// The text in a zeroed buffer that a function has written to.
-pub fn narrow(buffer: &[u16]) -> String {
-    String::from_utf16_lossy(buffer.split(|&unit| unit == 0).next().unwrap_or_default())
-}
-
 /// An environment, connection or statement. It must be dropped before the one that it was made from.
 pub struct Handle {
     pub api: &'static Api,
     kind: i16,
     pub raw: Pointer,
+    /// The driver has no Unicode functions, so the manager passes it the low byte of each unit of SQL or of a name.
+    takes_bytes: bool,
 }
 
 // SAFETY: ODBC lets any thread use a handle, and nothing here uses one from two threads at once.
@@ -140,7 +134,27 @@ impl Handle {
             None if status < 0 => return Err(Error::failed("the ODBC driver manager did not start").into()),
             None => {}
         }
-        Ok(Self { api, kind, raw })
+        Ok(Self { api, kind, raw, takes_bytes: parent.is_some_and(|parent| parent.takes_bytes) })
+    }
+
+    /// Finds out whether a character comes back whole from the driver of an open connection.
+    pub fn try_unicode(&mut self) {
+        let (sql, mut echo) = (self.wide("SELECT '\u{8A9E}'\0"), [0; 65]);
+        // SAFETY: the text has that length and a zero, and the buffer has more units than we say.
+        unsafe { (self.api.translate)(self.raw, sql.as_ptr(), sql.len() as i32 - 1, echo.as_mut_ptr(), 32, &mut 0) };
+        self.takes_bytes = echo.contains(&0x9E);
+    }
+
+    /// Text as a function takes it.
+    pub fn wide(&self, text: &str) -> Vec<u16> {
+        if self.takes_bytes { text.bytes().map(u16::from).collect() } else { text.encode_utf16().collect() }
+    }
+
+    /// The text in a zeroed buffer that a function has written to.
+    pub fn narrow(&self, buffer: &[u16]) -> String {
+        let units = buffer.split(|&unit| unit == 0).next().unwrap_or_default();
+        let bytes = self.takes_bytes.then(|| units.iter().map(|&unit| unit as u8).collect());
+        bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_else(|| String::from_utf16_lossy(units))
     }
 
     /// Turns the status of a call on this handle into its error. False means that there was no data.
@@ -162,8 +176,8 @@ impl Handle {
                 let (state, message) = (state.as_mut_ptr(), message.as_mut_ptr());
                 (self.api.diagnose)(self.kind, self.raw, number, state, &mut native, message, LONGEST, &mut 0)
             };
-            let message = narrow(&message).split_whitespace().collect::<Vec<_>>().join(" ");
-            matches!(status, SUCCESS | SUCCESS_WITH_INFO).then(|| Failure::new(&narrow(&state), native, message))
+            let message = self.narrow(&message).split_whitespace().collect::<Vec<_>>().join(" ");
+            matches!(status, SUCCESS | SUCCESS_WITH_INFO).then(|| Failure::new(&self.narrow(&state), native, message))
         };
         let records: Vec<Failure> = (1..=20).map_while(record).collect();
         // The classes 00 to 02 are notices and warnings.

@@ -6,7 +6,7 @@ mod results;
 
 use std::ptr::{null, null_mut};
 
-use api::{CONNECTION, ENVIRONMENT, Handle, STATEMENT, narrow, wide};
+use api::{CONNECTION, ENVIRONMENT, Handle, STATEMENT};
 use parameters::Prepared;
 use tutti_record::{Column, Error, Type};
 
@@ -50,11 +50,9 @@ pub(super) fn connect(
 }
 
 fn open(string: &str, seconds: u32) -> Outcome<Odbc> {
-    let string = wide(string);
-    let length = i16::try_from(string.len()).map_err(|_| Error::failed("its connection string is too long"))?;
-
     let environment = Handle::new(ENVIRONMENT, None)?;
-    let api = environment.api;
+    let (api, string) = (environment.api, environment.wide(string));
+    let length = i16::try_from(string.len()).map_err(|_| Error::failed("its connection string is too long"))?;
     // SAFETY: the attribute is a number.
     environment.check(unsafe { (api.set_environment)(environment.raw, ATTR_ODBC_VERSION, 3, 0) })?;
     let (connection, mut product) = (Handle::new(CONNECTION, Some(&environment))?, [0; 129]);
@@ -67,7 +65,8 @@ fn open(string: &str, seconds: u32) -> Outcome<Odbc> {
     // SAFETY: the buffer has more than 128 units, whether the driver counts those or bytes.
     let status = unsafe { (api.get_info)(odbc.connection.raw, INFO_DBMS_NAME, product.as_mut_ptr(), 128, &mut 0) };
     odbc.connection.check(status)?;
-    odbc.dialect = Dialect::of_product(&narrow(&product));
+    odbc.dialect = Dialect::of_product(&odbc.connection.narrow(&product));
+    odbc.connection.try_unicode();
     Ok(odbc)
 }
 
@@ -158,7 +157,7 @@ impl Driver for Odbc {
 
     fn referring(&mut self, table: &TableName) -> Outcome<Vec<(Option<String>, String)>> {
         let (statement, (schema, name)) = (self.statement()?, table.stored(self.dialect));
-        let (schema, name) = (schema.as_deref().map(wide), wide(&name));
+        let (schema, name) = (schema.map(|schema| statement.wide(&schema)), statement.wide(&name));
         let length = |name: &[u16]| i16::try_from(name.len()).unwrap_or(0);
         let (schema, schema_length) = schema.as_ref().map_or((null(), 0), |schema| (schema.as_ptr(), length(schema)));
         // SAFETY: each name is null, or has at least the length that follows it.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use tutti_record::{Error, Type};
 
-use super::api::{C_BINARY, C_CHAR, C_WCHAR, Handle, NULL_DATA, SUCCESS, sql, wide};
+use super::api::{C_BINARY, C_CHAR, C_WCHAR, Handle, NULL_DATA, SUCCESS, sql};
 use crate::database::session::Argument;
 use crate::database::{Dialect, Outcome};
 
@@ -84,7 +84,7 @@ fn declare(ty: &Type, width: usize, dialect: Dialect) -> (i16, i16, usize, i16) 
 
 impl Prepared {
     pub fn new(handle: Handle, sql: &str, dialect: Dialect) -> Self {
-        Self { handle, sql: wide(sql), dialect, is_prepared: false, arrays: Vec::new(), statuses: Vec::new() }
+        Self { sql: handle.wide(sql), handle, dialect, is_prepared: false, arrays: Vec::new(), statuses: Vec::new() }
     }
 
     fn length(&self) -> i32 {

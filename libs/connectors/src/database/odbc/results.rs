@@ -3,7 +3,7 @@
 use tutti_record::text::write;
 use tutti_record::{Error, Type};
 
-use super::api::{C_BINARY, C_CHAR, C_DOUBLE, C_WCHAR, Handle, NULL_DATA, narrow, sql};
+use super::api::{C_BINARY, C_CHAR, C_DOUBLE, C_WCHAR, Handle, NULL_DATA, sql};
 use crate::database::fetch::{Fetch, MAX_ROW_BYTES};
 use crate::database::{Described, Dialect, Holds, Outcome, sqlite};
 
@@ -70,8 +70,8 @@ fn report(statement: &Handle) -> Outcome<Vec<Reported>> {
             (api.column_attribute)(*raw, number, DESC_TYPE_NAME, type_name.as_mut_ptr(), LONGEST_NAME, &mut 0, &mut 0);
         }
         Ok(Reported {
-            name: narrow(&name),
-            type_name: narrow(&type_name).to_lowercase(),
+            name: statement.narrow(&name),
+            type_name: statement.narrow(&type_name).to_lowercase(),
             is_unsigned: unsigned == 1,
             ..own
         })
