@@ -16,20 +16,21 @@ use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 
 const MAX_CONNECTIONS: usize = 256;
-/// A connection carries one request.
 const LIFETIME: Duration = Duration::from_secs(60);
 
 pub struct Door {
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
     room: Arc<Semaphore>,
+    /// Of a connection, which carries one request.
+    pub lifetime: Duration,
 }
 
 impl Door {
     /// On the current runtime. Says which address it got.
     pub fn open(address: SocketAddr, tls: Option<TlsAcceptor>) -> tutti_record::Result<(Self, SocketAddr)> {
         let (listener, address) = crate::network::bind(address, |_| Ok(()))?;
-        Ok((Self { listener, tls, room: Arc::new(Semaphore::new(MAX_CONNECTIONS)) }, address))
+        Ok((Self { listener, tls, room: Arc::new(Semaphore::new(MAX_CONNECTIONS)), lifetime: LIFETIME }, address))
     }
 
     /// From PEM text. With an `authority`, only those who hold one of its certificates get in.
@@ -60,7 +61,7 @@ impl axum::serve::Listener for Door {
         let place = self.room.clone().acquire_owned().await;
         let (mut stream, caller) = axum::serve::Listener::accept(&mut self.listener).await;
         let ((inner, mut outer), tls) = (duplex(64 << 10), self.tls.clone());
-        tokio::spawn(tokio::time::timeout(LIFETIME, async move {
+        tokio::spawn(tokio::time::timeout(self.lifetime, async move {
             let _place = place;
             stream.set_nodelay(true)?;
             match tls {

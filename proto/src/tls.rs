@@ -86,3 +86,9 @@ impl Tls {
 fn unusable(cause: tonic::transport::Error) -> Error {
     Error::invalid(format!("cannot use the credentials: {}", root_cause(&cause)))
 }
+
+/// An HTTP client needs the process to have one, even where it makes no TLS connection.
+pub(crate) fn choose_provider() {
+    #[expect(deprecated, reason = "the other provider needs more than a C compiler to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

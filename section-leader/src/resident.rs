@@ -63,7 +63,7 @@ pub fn serve(residence: Residence) -> Result<()> {
             is_draining: Default::default(),
         });
         if let Some(health) = host.residence.health {
-            tutti_proto::health::serve(health, host.is_draining.subscribe()).await?;
+            tutti_proto::health::serve(health, host.is_draining.subscribe())?;
         }
         if let Some(metrics) = host.residence.metrics {
             let own = host.clone();

@@ -66,6 +66,7 @@ fn on_the_command_line() {
     let sandbox = project();
     sandbox.write("other/project.yaml", "project: other");
     sandbox.write("job.test.yaml", "when: {job: job.yaml}\nthen: []");
+    sandbox.write("empty.yaml", "# later\n");
     for (arguments, said) in [
         ("job.yaml", "try 'tutti run job.yaml'"),
         ("init", "try 'tutti new'"),
@@ -75,6 +76,7 @@ fn on_the_command_line() {
         ("eval 1 + 2", "put the expression in quotes"),
         ("runs show last", "'tutti runs list'"),
         ("run job.yml", "did you mean `job.yaml`?"),
+        ("run empty.yaml", "such as a job's `stages:`"),
         ("run data", "name a file in it"),
         ("run data/orders.csv", "data/orders.csv is not a job"),
         ("run other/project.yaml", "`tutti project jobs`"),
@@ -113,6 +115,7 @@ fn in_an_expression() {
         ("1>0||2>0", "`||` joins text"),
         ("Abs(5%2)", "the remainder is `Mod(a, b)`"),
         ("CurrentDate()>2024-12-31", "a constant date needs quotes"),
+        ("CurrentDate()>'31/12/2024'", "write dates as 2024-12-31"),
         ("2*$rate", "a parameter is `${rate}`"),
         ("2*{{rate}}", "a parameter is `${name}`"),
     ] {

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use tokio_rustls::TlsAcceptor;
 use tutti_proto::Door;
+use tutti_record::text::without_mark;
 use tutti_record::{Error, ErrorKind, IoContext, Result};
 
 pub use answers::Console;
@@ -82,7 +83,7 @@ impl Server {
 fn tls(path: &Path) -> Result<TlsAcceptor> {
     let text = std::fs::read_to_string(path).cannot(|| format!("read the console's certificate in {}", path.display()));
     let text = text.map_err(|error| error.with_kind(ErrorKind::Invalid))?;
-    let pem = text.trim_start_matches('\u{FEFF}');
+    let pem = without_mark(text.as_str());
     Door::tls(pem, pem, None).map_err(|cause| {
         Error::invalid(format!("cannot use {} as the console's certificate: {cause}", path.display()))
             .help("put the private key and the certificates, the server's first, in one PEM file")

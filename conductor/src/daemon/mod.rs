@@ -124,7 +124,7 @@ pub fn serve(settings: Settings) -> Result<()> {
         let surveyor = daemon.clone();
         std::thread::Builder::new().spawn(move || surveyor.survey()).cannot(|| "start a thread")?;
         if let Some(health) = daemon.settings.health {
-            tutti_proto::health::serve(health, daemon.is_draining.subscribe()).await?;
+            tutti_proto::health::serve(health, daemon.is_draining.subscribe())?;
         }
         metrics::serve(&daemon)?;
         let server = daemon.settings.tls.server()?.serve_with_incoming(service::service(daemon.clone()), incoming);

@@ -16,6 +16,6 @@ mod yaml;
 
 pub use design::{Design, Kind};
 pub use export::{Entry, Export};
-pub use lower::{Access, Blocker, CONNECTOR_SETTINGS, DrawnStage, Lowered, Resource, Use, lower};
+pub use lower::{Blocker, CONNECTOR_SETTINGS, DrawnStage, Lowered, Resource, Use, lower};
 pub use project::{ParameterSet, Project};
 pub use properties::{Properties, Property};

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use tutti_record::text::without_mark;
 use tutti_record::{Error, ErrorKind, Result};
 
 use crate::design::{Parameter, ParameterKind};
@@ -49,7 +50,7 @@ impl Project {
             );
         }
         let mut section = "";
-        for (number, line) in text.trim_start_matches('\u{FEFF}').lines().map(str::trim).enumerate() {
+        for (number, line) in without_mark(&*text).lines().map(str::trim).enumerate() {
             let malformed = || invalid(&format!(", line {}: this is not a line of `{section}`", number + 1));
             match section {
                 _ if line.is_empty() => {}

@@ -98,7 +98,7 @@ fn exported(
     entry.parameters.extend(design.parameters.iter().map(|parameter| parameter.name.clone()));
     for used in &lowered.uses {
         match exports::as_use(used) {
-            Some(own) => entry.add_use(used.stage.as_deref(), &own),
+            Some(own) => entry.add_use(Some(&used.stage), &own),
             None if used.resource == Resource::Job => entry.runs.extend([used.name.clone()]),
             None => entry.containers.extend([used.name.clone()]),
         }

@@ -11,9 +11,6 @@ use crate::imported::Imported;
 use crate::shared::Shared;
 use crate::{Listener, Loading, Located, Purpose};
 
-/// The parameter by which a job finds data beside its own file, from whichever directory it is run.
-const JOB_DIRECTORY: &str = "job.directory";
-
 /// What a job file describes.
 pub enum Work {
     Job(Box<Job>),
@@ -101,17 +98,32 @@ pub struct Recorded {
     pub controller: Option<String>,
 }
 
+/// Something that a job can know without declaring it.
+struct Fact {
+    name: &'static str,
+    /// DataStage's name for it.
+    classic: Option<&'static str>,
+    ty: Type,
+    value: String,
+    /// It is known only once the run is in the history.
+    awaits_run: bool,
+}
+
 impl Identity {
-    /// Each has our name and DataStage's. Those that are numbers, and the controller, wait for the history.
-    fn facts(&self, project: &str) -> [([&'static str; 2], String, bool); 5] {
+    fn facts(&self, located: &Located) -> [Fact; 6] {
         let Recorded { number, wave, controller } = self.run.clone().unwrap_or_default();
+        let project = located.site.as_ref().map(|site| site.name.clone()).unwrap_or_default();
+        let directory = located.file.parent().filter(|directory| !directory.as_os_str().is_empty());
+        let directory = directory.map_or(".".into(), |directory| directory.to_string_lossy().into_owned());
         [
-            (["run.project", "DSProjectName"], project.to_owned(), false),
-            (["run.invocation", "DSJobInvocationId"], self.invocation.clone(), false),
-            (["run.controller", "DSJobController"], controller.unwrap_or_default(), false),
-            (["run.wave", "DSJobWaveNo"], wave.to_string(), true),
-            (["run.number", "DSJobRunNumber"], number.to_string(), true),
+            ("job.directory", None, Type::STRING, directory, false),
+            ("run.project", Some("DSProjectName"), Type::STRING, project, false),
+            ("run.invocation", Some("DSJobInvocationId"), Type::STRING, self.invocation.clone(), false),
+            ("run.controller", Some("DSJobController"), Type::STRING, controller.unwrap_or_default(), true),
+            ("run.wave", Some("DSJobWaveNo"), Type::Int64, wave.to_string(), true),
+            ("run.number", Some("DSJobRunNumber"), Type::Int64, number.to_string(), true),
         ]
+        .map(|(name, classic, ty, value, awaits_run)| Fact { name, classic, ty, value, awaits_run })
     }
 }
 
@@ -125,13 +137,14 @@ impl Loaded {
     ) -> Result<Self, Vec<Error>> {
         let shared = located.site.as_ref().map(Shared::of).transpose()?;
         let (name, mut values) = (located.job.as_deref().or(loading.job_name()), loading.values()?);
-        let facts = identity.facts(located.site.as_ref().map_or("", |site| &site.name));
+        let facts = identity.facts(located);
         let (mut origins, mut own_variables, mut lowered) = (Vec::new(), Vec::new(), Lowered::default());
         let (mut of_export, mut ignored) = (None, Vec::new());
         let source = if Export::recognises(&located.file) {
             let imported = Imported::read(located, name, &loading.surroundings, shared.as_ref())?;
-            let known = facts.iter().filter(|(_, value, _)| !value.is_empty());
-            let macros: Vec<_> = known.map(|([_, name], value, _)| (name.to_string(), value.clone())).collect();
+            let known = facts.iter().filter(|fact| !fact.value.is_empty());
+            let macros: Vec<_> =
+                known.filter_map(|fact| Some((fact.classic?.to_owned(), fact.value.clone()))).collect();
             (lowered, origins) = imported.lower(&values, &macros, shared.as_ref())?;
             lowered.notes.iter().filter(|_| identity.run.is_none()).for_each(|note| listener.warn(note));
             let given = std::mem::replace(&mut values, lowered.values.clone());
@@ -147,17 +160,11 @@ impl Loaded {
         };
 
         let (mut built_in, mut awaits_run) = (Vec::new(), false);
-        for (names, value, is_number) in facts {
-            for name in names.into_iter().filter(|name| source.text.contains(name)) {
-                awaits_run |= is_number || names[0] == "run.controller";
-                let ty = if is_number { "int64".parse()? } else { Type::STRING };
-                built_in.push(Parameter { name: name.to_owned(), ty, value: value.clone() });
+        for fact in facts {
+            for name in [fact.name].into_iter().chain(fact.classic).filter(|name| source.text.contains(name)) {
+                awaits_run |= fact.awaits_run;
+                built_in.push(Parameter { name: name.to_owned(), ty: fact.ty.clone(), value: fact.value.clone() });
             }
-        }
-        if source.text.contains(JOB_DIRECTORY) {
-            let directory = located.file.parent().filter(|directory| !directory.as_os_str().is_empty());
-            let value = directory.map_or(".".into(), |directory| directory.to_string_lossy().into_owned());
-            built_in.push(Parameter { name: JOB_DIRECTORY.to_owned(), ty: Type::STRING, value });
         }
         let project = shared.as_ref().map(|shared| shared.project.clone());
         let arguments = Arguments { values, checking: purpose == Purpose::Checking, project, built_in };

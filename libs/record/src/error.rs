@@ -41,8 +41,14 @@ pub enum Reason {
     BadValue(String),
     /// The definition of this column is at fault.
     BadColumn(String),
-    /// A text refers to a parameter that is not declared.
-    Undeclared,
+    /// A text or an expression refers to this name, which stands for nothing.
+    Undeclared(String),
+    /// An expression is wrong whatever values its parameters have.
+    BadExpression,
+    /// An operation cannot take the constant that an expression gives it.
+    BadConstant,
+    /// The job file itself says that the stage or activity could not be carried over.
+    Unsupported,
     Running,
     NeedsReset,
     /// Some of the run's targets may have changed, and others not.
@@ -70,6 +76,9 @@ pub struct Details {
     /// Its number in the batch that was being processed.
     #[serde(skip)]
     pub row: Option<usize>,
+    /// How many bytes [`Error::context`] has put in front of the message, in this process.
+    #[serde(skip)]
+    context_bytes: usize,
 }
 
 impl Error {
@@ -85,6 +94,7 @@ impl Error {
             block: None,
             origin: None,
             row: None,
+            context_bytes: 0,
         }))
     }
 
@@ -171,8 +181,15 @@ impl Error {
 
     /// Puts `context` in front of the message.
     pub fn context(mut self, context: impl Display) -> Self {
-        self.message = format!("{context}: {}", self.message);
+        let context = format!("{context}: ");
+        self.context_bytes += context.len();
+        self.message.insert_str(0, &context);
         self
+    }
+
+    /// The message without its context.
+    pub fn cause(&self) -> &str {
+        self.message.get(self.context_bytes..).unwrap_or(&self.message)
     }
 }
 

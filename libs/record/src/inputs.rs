@@ -10,6 +10,9 @@ use std::io::{self, Cursor, ErrorKind, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::text::without_mark;
+use crate::{Error, IoContext, Result};
+
 /// The most that can be recorded for one job.
 pub const MAX_BYTES: usize = 256 << 20;
 
@@ -51,6 +54,20 @@ pub fn open(path: &Path) -> io::Result<Box<dyn Input>> {
         };
         Ok(Box::new(Cursor::new(inputs.files.get(&name).ok_or(ErrorKind::NotFound)?.clone())))
     })
+}
+
+/// All of a text file that was `opened` from `path`, and may have up to `limit` bytes.
+pub fn read_text(opened: io::Result<impl Read>, path: &Path, limit: usize) -> Result<String> {
+    let (name, mut bytes) = (path.display(), Vec::new());
+    let read = opened.and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    if read.cannot(|| format!("read {name}"))? > limit {
+        return Err(Error::invalid(format!("{name} is larger than the limit of {} MiB", limit >> 20)));
+    }
+    let text = std::str::from_utf8(&bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        Error::invalid(format!("{name}, line {line}: this is not UTF-8 text")).help("save the file as UTF-8")
+    })?;
+    Ok(without_mark(text).to_owned())
 }
 
 /// An environment variable.

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tutti_stages::MAIN;
+use tutti_record::{Error, Reason};
+use tutti_stages::yaml::substitute_with;
+use tutti_stages::{MAIN, Parameter};
 
 use crate::{Job, JobStage};
 
@@ -61,6 +63,15 @@ impl Job {
     pub fn is_target(&self, stage: &JobStage) -> bool {
         let is_end = stage.kind.starts_with("write_") || ["external_target", "unsupported"].contains(&stage.kind);
         is_end && !stage.sources.is_empty() && !self.stages.iter().any(|other| other.sources.contains(&stage.name))
+    }
+
+    /// Whether an error of the stage points at text that holds the stand-in for a parameter, and may go with it.
+    pub(crate) fn lacks_value_for(&self, stage: &JobStage, error: &Error) -> bool {
+        let text = error.place.as_ref().and_then(|place| stage.node.text_at(place));
+        let value = |_: &str, parameter: &Parameter| Ok(parameter.value.clone());
+        let text = text.and_then(|text| substitute_with(&text.into(), &stage.environment.parameters, value).ok());
+        error.reason != Some(Reason::BadExpression)
+            && text.is_some_and(|text| self.unset.iter().any(|name| text.contains(&format!("${{{name}}}"))))
     }
 
     /// A parameter that the stage uses, and that has no value.

@@ -1,7 +1,6 @@
 //! A job file, read and checked as far as that can be done without looking at any data.
 
 use std::cell::RefCell;
-use std::io::Read;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -9,8 +8,9 @@ use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use tutti_connectors::advice_for_missing;
 use tutti_expr::{Environment, UserFunction};
-use tutti_record::{Error, ErrorKind, IoContext, Result, Rules, Text};
+use tutti_record::{Error, ErrorKind, Result, Rules, Text, inputs};
 use tutti_stages::yaml::{self, MAX_JOB_BYTES, Node};
 use tutti_stages::{Either, Formula, Parameter, STAGE_TYPES, Stage};
 
@@ -40,26 +40,16 @@ impl SourceFile {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        let read = tutti_record::inputs::open(path)
-            .and_then(|file| file.take(MAX_JOB_BYTES as u64 + 1).read_to_end(&mut bytes));
-        let help = match read.as_ref().map_err(std::io::Error::kind) {
-            Err(std::io::ErrorKind::NotFound) => Some(tutti_connectors::advice_for_missing(&name)),
-            Err(std::io::ErrorKind::IsADirectory) => Some("name a file in it".into()),
-            _ => None,
+        let (name, opened) = (path.display().to_string(), inputs::open(path));
+        let help = match &opened {
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Some(advice_for_missing(&name)),
+            _ => path.is_dir().then(|| "name a file in it".into()),
         };
-        read.cannot(|| format!("read {name}")).map_err(|mut error| {
+        let text = inputs::read_text(opened, path, MAX_JOB_BYTES).map_err(|mut error| {
             error.help = help.or(error.help.take());
             error.with_kind(ErrorKind::Invalid)
         })?;
-        if bytes.len() > MAX_JOB_BYTES {
-            return Err(Error::invalid(format!("{name} is larger than the limit of {} MiB", MAX_JOB_BYTES >> 20)));
-        }
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
-            Error::invalid(format!("{name}, line {line}: this is not UTF-8 text")).help("save the file as UTF-8")
-        })?;
-        let file = Self { name, text: text.trim_start_matches('\u{FEFF}').to_owned() };
+        let file = Self { name, text };
         NOTED.with_borrow_mut(|noted| {
             if let Some(noted) = noted.as_mut().filter(|noted| noted.iter().all(|other| other.name != file.name)) {
                 noted.push(file.clone());

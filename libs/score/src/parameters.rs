@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tutti_expr::{Environment, Run, Runtime, evaluate};
 use tutti_record::text::{format_value, parse_value};
-use tutti_record::{Error, ErrorKind, Reason, Result, Text, Type, secrets};
+use tutti_record::{Error, ErrorKind, Reason, Result, Rules, Text, Type, secrets};
 use tutti_stages::yaml::{self, Node, Value};
 use tutti_stages::{Either, Formula, Parameter};
 
@@ -158,7 +158,7 @@ impl Resolved {
                 default => Some(default.map_err(|error| of_value(name, error))?),
             };
         }
-        let value = match declaration.value(name, &ty, given)? {
+        let value = match declaration.value(name, &ty, given, self.environment.rules)? {
             Some(value) if declaration.secret => {
                 secrets::share(&value);
                 value
@@ -216,7 +216,7 @@ impl Declaration {
         })
     }
 
-    fn value(&self, name: &Text, ty: &Type, given: Option<&str>) -> Result<Option<String>> {
+    fn value(&self, name: &Text, ty: &Type, given: Option<&str>, rules: Rules) -> Result<Option<String>> {
         if self.required.is_some_and(|required| required == self.default.is_some()) {
             return Err(name
                 .error("a parameter is required exactly when it has no default")
@@ -227,9 +227,12 @@ impl Declaration {
             let error = of_value(name, Error::unknown("choice", value, &self.choices));
             return Err(error.at(name.place.clone()));
         }
+        // DataStage pastes a number as it is written, and in SQL or a file's name `2.0` is not `2`.
+        let is_pasted = rules == Rules::DataStage && (ty.is_integer() || ty.is_float());
+        let keeps_spelling = is_pasted || matches!(ty, Type::Raw(_));
         let plain = |text: &str, at: &Text| {
             let value = parse_value(text, ty).map_err(|error| of_value(name, error).at(at.place.clone()))?;
-            if matches!(ty, Type::Raw(_)) { Ok(Some(text.to_owned())) } else { format_value(&value, ty, 0) }
+            if keeps_spelling { Ok(Some(text.to_owned())) } else { format_value(&value, ty, 0) }
         };
         let default = self.default.as_ref().map(|default| plain(default, default)).transpose()?.flatten();
         given.map_or(Ok(default), |given| plain(given, name))

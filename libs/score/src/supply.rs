@@ -1,25 +1,18 @@
 //! Where a parameter's value comes from when it is not on the command line, which others can see.
 
-use std::io::Read;
 use std::path::Path;
 
 use indexmap::IndexMap;
-use tutti_record::{Error, ErrorKind, IoContext, Result, Text, inputs};
+use tutti_record::{ErrorKind, Result, Text, inputs};
 
 use crate::{Origin, Project};
 
-const MAX_VALUE_BYTES: u64 = 1 << 20;
+const MAX_VALUE_BYTES: usize = 1 << 20;
 
 /// A file's text, without the line end that an editor or `echo` adds.
 pub fn value_in_file(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    let read = inputs::open(path).and_then(|file| file.take(MAX_VALUE_BYTES + 1).read_to_string(&mut text));
-    let length =
-        read.cannot(|| format!("read {}", path.display())).map_err(|error| error.with_kind(ErrorKind::Invalid))?;
-    if length as u64 > MAX_VALUE_BYTES {
-        return Err(Error::invalid(format!("{} is larger than a parameter's limit of 1 MiB", path.display())));
-    }
-    Ok(text.trim_start_matches('\u{FEFF}').trim_end_matches(['\r', '\n']).to_owned())
+    let text = inputs::read_text(inputs::open(path), path, MAX_VALUE_BYTES);
+    Ok(text.map_err(|error| error.with_kind(ErrorKind::Invalid))?.trim_end_matches(['\r', '\n']).to_owned())
 }
 
 /// A file that cannot be opened counts, so that reading it says why.

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use tutti_record::{Column, Error, Result, Schema};
 
 use crate::matching::{
-    Fill, HELD, IfClash, IfMissing, IfRepeated, IfUnused, KeyPairs, Keys, Match, Origin, STREAMED, added_columns, put,
+    HELD, IfClash, IfMissing, IfRepeated, IfUnused, KeyPairs, Keys, Match, Origin, STREAMED, added_columns,
+    matching_options, put,
 };
 use crate::selection::{Chosen, Selection};
-use crate::{Composer, Input, MAIN, Names, Need, Stage, Stream};
+use crate::{Composer, Input, MAIN, Need, Stage, Stream};
 
 /// Pairs every row of the input with every row of another stream that has equal keys. The result has no set order.
 ///
@@ -23,33 +24,25 @@ pub struct Join {
     with: Vec<Side>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Side {
-    /// The stage that has this side's rows.
-    input: Input,
-    /// `input_column: other_column` entries, or a list of names that both have.
-    keys: Keys,
-    /// Whose unmatched rows are kept: nobody's (`inner`), the input's (`left`), this side's (`right`) or both (`full`).
-    #[serde(default)]
-    kind: Kind,
-    /// The columns to add: a list, or `new_name: other_column` entries. Left out, all but the keys.
-    columns: Option<Selection>,
-    /// For an added column whose name is taken: `fail`, `keep` the input's, or `replace` it.
-    #[serde(default)]
-    if_clash: IfClash,
-    /// Keys of the input that match whatever their case.
-    #[serde(default)]
-    ignore_case: Names,
-    /// Lets a null key match a null key, as DataStage does.
-    #[serde(default)]
-    nulls_match: bool,
-    /// What the unmatched side has in columns that are not nullable: `nulls`, or DataStage's `type_defaults`.
-    #[serde(default)]
-    fill: Fill,
-    /// Keeps the input's keys from taking this side's values in rows that only this side has.
-    #[serde(default)]
-    separate_keys: bool,
+matching_options! {
+    struct Side {
+        /// The stage that has this side's rows.
+        input: Input,
+        /// `input_column: other_column` entries, or a list of names that both have.
+        keys: Keys,
+        /// Whose unmatched rows are kept: nobody's (`inner`), the input's (`left`), this side's (`right`) or both
+        /// (`full`).
+        #[serde(default)]
+        kind: Kind,
+        /// The columns to add: a list, or `new_name: other_column` entries. Left out, all but the keys.
+        columns: Option<Selection>,
+        /// For an added column whose name is taken: `fail`, `keep` the input's, or `replace` it.
+        #[serde(default)]
+        if_clash: IfClash,
+        /// Keeps the input's keys from taking this side's values in rows that only this side has.
+        #[serde(default)]
+        separate_keys: bool,
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -6,8 +6,8 @@ use tutti_record::{Error, Result, Schema, Text, Type};
 
 use crate::database::{Sparse, SparseLookup};
 use crate::matching::{
-    Bound, CHOOSE_A_REPEAT, Fill, HELD, IfClash, IfMissing, IfRepeated, KeyPairs, Keys, Match, Origin, STREAMED,
-    added_columns, put_sparing,
+    Bound, CHOOSE_A_REPEAT, HELD, IfClash, IfMissing, IfRepeated, KeyPairs, Keys, Match, Origin, STREAMED,
+    added_columns, matching_options, put_sparing,
 };
 use crate::selection::{Chosen, Selection, choose};
 use crate::transformer::Transforming;
@@ -25,46 +25,37 @@ pub struct Lookup {
     references: Vec<Reference>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Reference {
-    /// The stage that has the reference's rows.
-    input: Option<Input>,
-    /// In place of `input`: a [database](databases.md#sparse-lookup) that is asked about the keys as they come.
-    sparse: Option<Sparse>,
-    /// `input_column: reference_column` entries, or a list of names that both have. Needed unless there are `ranges`,
-    /// or a sparse query uses the input's columns.
-    keys: Option<Keys>,
-    /// Comparisons of an input column with a reference column that a match must also meet, such as
-    /// `[day >= valid_from, day < valid_to]`. A null meets none.
-    #[serde(default)]
-    ranges: Names,
-    /// The columns to add: a list, or `new_name: reference_column` entries. Left out, all but the keys.
-    columns: Option<Selection>,
-    /// For a row with no match: `fail` the run, `continue` with nulls, `drop` the row, or `reject` it.
-    #[serde(default)]
-    if_missing: IfMissing,
-    /// Looks up only the rows for which this expression is true.
-    condition: Option<Formula>,
-    /// For a row that does not meet `condition`: `fail`, `continue`, `drop` or `reject`, as above.
-    #[serde(default)]
-    if_unmet: IfMissing,
-    /// For a key that the reference has more than once, or with `ranges` a row that has several matches: `fail`, or use
-    /// the `first`, the `last` or `all` of them.
-    #[serde(default)]
-    if_repeated: IfRepeated,
-    /// For an added column whose name is taken: `fail`, `keep` the input's, or `replace` it.
-    #[serde(default)]
-    if_clash: IfClash,
-    /// Keys of the input that match whatever their case.
-    #[serde(default)]
-    ignore_case: Names,
-    /// Lets a null key match a null key, as DataStage does.
-    #[serde(default)]
-    nulls_match: bool,
-    /// What a row that continues has in added columns that are not nullable: `nulls`, or DataStage's `type_defaults`.
-    #[serde(default)]
-    fill: Fill,
+matching_options! {
+    struct Reference {
+        /// The stage that has the reference's rows.
+        input: Option<Input>,
+        /// In place of `input`: a [database](databases.md#sparse-lookup) that is asked about the keys as they come.
+        sparse: Option<Sparse>,
+        /// `input_column: reference_column` entries, or a list of names that both have. Needed unless there are
+        /// `ranges`, or a sparse query uses the input's columns.
+        keys: Option<Keys>,
+        /// Comparisons of an input column with a reference column that a match must also meet, such as `[day >=
+        /// valid_from, day < valid_to]`. A null meets none.
+        #[serde(default)]
+        ranges: Names,
+        /// The columns to add: a list, or `new_name: reference_column` entries. Left out, all but the keys.
+        columns: Option<Selection>,
+        /// For a row with no match: `fail` the run, `continue` with nulls, `drop` the row, or `reject` it.
+        #[serde(default)]
+        if_missing: IfMissing,
+        /// Looks up only the rows for which this expression is true.
+        condition: Option<Formula>,
+        /// For a row that does not meet `condition`: `fail`, `continue`, `drop` or `reject`, as above.
+        #[serde(default)]
+        if_unmet: IfMissing,
+        /// For a key that the reference has more than once, or with `ranges` a row that has several matches: `fail`, or
+        /// use the `first`, the `last` or `all` of them.
+        #[serde(default)]
+        if_repeated: IfRepeated,
+        /// For an added column whose name is taken: `fail`, `keep` the input's, or `replace` it.
+        #[serde(default)]
+        if_clash: IfClash,
+    }
 }
 
 enum Source {

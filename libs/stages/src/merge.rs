@@ -5,44 +5,36 @@ use serde::{Deserialize, Serialize};
 use tutti_record::{Column, Error, Result, Text, Type};
 
 use crate::matching::{
-    CHOOSE_A_REPEAT, Fill, HELD, IfClash, IfMissing, IfRepeated, IfUnused, KeyPairs, Keys, Match, Origin, Reuse,
-    STREAMED, added_columns, put_sparing,
+    CHOOSE_A_REPEAT, HELD, IfClash, IfMissing, IfRepeated, IfUnused, KeyPairs, Keys, Match, Origin, Reuse, STREAMED,
+    added_columns, matching_options, put_sparing,
 };
 use crate::selection::{Selection, choose};
 use crate::transformer::check_output_name;
-use crate::{Composer, Input, MAIN, Names, REJECTS, Stage, Stream};
+use crate::{Composer, Input, MAIN, REJECTS, Stage, Stream};
 
-/// Adds to each row of the input, the master, the columns of its row in each update, and accounts for update rows that
-/// have no master. The result has no set order.
-///
-/// A null key matches nothing. The `rejects` output has the master's columns.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Merge {
-    input: Input,
-    /// The streams that add columns.
-    updates: Vec<Update>,
-    /// A list of names that all the streams have, or `master_column: update_column` entries.
-    keys: Keys,
-    /// For a master row that no update matches: `continue` with nulls, `drop` the row, `reject` it, or `fail` the run.
-    #[serde(default = "keep_masters")]
-    if_missing: IfMissing,
-    /// For an update whose key several master rows have: `fail`, give it to `all`, or only to the `first`, as DataStage
-    /// does.
-    #[serde(default)]
-    if_repeated: RepeatedMaster,
-    /// Warns of master rows that no update matches.
-    #[serde(default)]
-    warn: bool,
-    /// Keys of the master that match whatever their case.
-    #[serde(default)]
-    ignore_case: Names,
-    /// Lets a null key match a null key, as DataStage does.
-    #[serde(default)]
-    nulls_match: bool,
-    /// What a missing update leaves in columns that are not nullable: `nulls`, or DataStage's `type_defaults`.
-    #[serde(default)]
-    fill: Fill,
+matching_options! {
+    /// Adds to each row of the input, the master, the columns of its row in each update, and accounts for update rows
+    /// that have no master. The result has no set order.
+    ///
+    /// A null key matches nothing. The `rejects` output has the master's columns.
+    pub struct Merge {
+        input: Input,
+        /// The streams that add columns.
+        updates: Vec<Update>,
+        /// A list of names that all the streams have, or `master_column: update_column` entries.
+        keys: Keys,
+        /// For a master row that no update matches: `continue` with nulls, `drop` the row, `reject` it, or `fail` the
+        /// run.
+        #[serde(default = "keep_masters")]
+        if_missing: IfMissing,
+        /// For an update whose key several master rows have: `fail`, give it to `all`, or only to the `first`, as
+        /// DataStage does.
+        #[serde(default)]
+        if_repeated: RepeatedMaster,
+        /// Warns of master rows that no update matches.
+        #[serde(default)]
+        warn: bool,
+    }
 }
 
 fn keep_masters() -> IfMissing {

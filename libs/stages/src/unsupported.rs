@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use tutti_record::{ColumnSet, ColumnType, Error, Result, Schema, Text};
+use tutti_record::{ColumnSet, ColumnType, Error, Reason, Result, Schema, Text};
 
 use crate::{Composer, Context, Formula, Input, MAIN, Need, Operator, Shape, Stage, Step, Stream};
 
@@ -41,8 +41,9 @@ impl Stage for Unsupported {
     }
 
     fn blockers(&self) -> Vec<Error> {
-        let errors: Vec<_> = self.reasons.iter().map(|Formula(reason)| reason.error(reason)).collect();
-        if errors.is_empty() { vec![Error::invalid("this stage is not supported")] } else { errors }
+        let mut errors: Vec<_> = self.reasons.iter().map(|Formula(reason)| reason.error(reason)).collect();
+        errors.extend(errors.is_empty().then(|| Error::invalid("this stage is not supported")));
+        errors.into_iter().map(|error| error.because(Reason::Unsupported)).collect()
     }
 
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {

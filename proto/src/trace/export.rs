@@ -71,8 +71,7 @@ pub fn send_standard_input() -> Result<()> {
     io::stdin().read_to_end(&mut bytes).cannot(|| "read the trace")?;
     let spans = Spans::decode(&bytes[..]).map_err(Error::internal)?.spans;
 
-    #[expect(deprecated, reason = "the other provider needs more than a C compiler to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::choose_provider();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let runtime = runtime.cannot(|| "start the I/O runtime")?;
     let exporter = match setting("PROTOCOL").as_deref() {

@@ -40,6 +40,53 @@ fn a_pattern_may_be_several_and_files_pass_through_filters() {
 }
 
 #[test]
+fn a_filter_changes_nothing_about_which_files_are_read_or_written() {
+    let design = |options: &str| {
+        let reading = format!("link rows F S | set filter = sed 1d | {options} | {FORMAT} | col n integer");
+        format!(
+            "job J | stage F PxSequentialFile | stage S PxCopy | {reading} | {}",
+            target("out", "S", "col n integer")
+        )
+    };
+    let files = [("a 1.txt", "n\n1\n"), ("b.txt", "n\n2\n"), ("out.out", "old")];
+    let (named, pattern) = ("set file = [file=a 1.txt; file=b.txt]", "set selection = pattern | set filepattern = ");
+    gives(&design(named), &files, &[""], &[("out.out", "! 1 2")]);
+    gives(&design(&format!("{named} | set missingFile = okay")), &files[1..], &[""], &[("out.out", "2")]);
+    gives(&design(&format!("{pattern}b*.txt c*.txt")), &files, &[""], &[("out.out", "2")]);
+    let creating = design("set file = b.txt").replace("overwrite = overwrite", "overwrite = create | set filter = cat");
+    for (design, file) in [
+        (design(named), "a 1.txt"),
+        (design(&format!("{pattern}c*.txt | set missingFile = error")), "c*.txt"),
+        (creating, "out.out"),
+    ] {
+        let sandbox = exported(&design, &files[1..]);
+        sandbox.tutti("run J.dsx").failed_with(file);
+        assert_eq!(sandbox.read("out.out"), "old");
+    }
+}
+
+#[test]
+fn every_row_is_dealt_to_some_file_by_modulus() {
+    let design = format!(
+        "job J | stage S PxCopy | {} | col n integer? | {} | meta Part/Col = modulus -key n",
+        source("rows", "S"),
+        target("out", "S", "col n integer?").replace("[file=out.out]", "[file=even.out; file=odd.out]")
+    );
+    let expected = [("even.out", "-2 NULL 4"), ("odd.out", "-1 3")];
+    gives(&design, &[("rows.txt", "-2\n-1\nNULL\n3\n4\n")], ANY_NODES, &expected);
+}
+
+#[test]
+fn a_parameter_is_pasted_into_text_as_it_is_written() {
+    let design = format!(
+        "job J | param Batch 2 = 007 | param Rate 3 = 2.0 | stage S CTransformerStage | {} | col n integer | {}",
+        source("rows", "S"),
+        target("out", "S", "col n integer = rows.n * Rate + Batch").replace("out.out", "v$#Batch#_#Rate#.out")
+    );
+    gives(&design, &[("rows.txt", "5\n")], &[""], &[("v$007_2.0.out", "17")]);
+}
+
+#[test]
 fn a_map_names_the_encoding_of_a_file_and_means_nothing_elsewhere() {
     let design = format!(
         "job J | stage S CTransformerStage | field NLSMapName = ISO-8859-1 | {} | col word varchar | set nls_map_name = ASCL_MS949 | {}",

@@ -148,6 +148,7 @@ fn xmi_members(record: &Record, usage: &str, wanted: &dyn Fn(&str) -> bool) -> S
             let ty = [
                 ("1", "extendedType", "Encrypted"),
                 ("2", "typeCode", "Int64"),
+                ("3", "typeCode", "Dfloat"),
                 ("13", "extendedType", "Parameterset"),
             ];
             let (_, key, ty) =

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
+use tutti_record::text::without_mark;
 use tutti_record::{Error, IoContext, Result};
 
 use super::session::Driver;
@@ -85,7 +86,7 @@ impl Setting {
             }),
             Self::File(path) => {
                 let text = std::fs::read_to_string(path).cannot(|| format!("read {}", path.display()))?;
-                Ok(text.trim_start_matches('\u{FEFF}').trim_end_matches(['\r', '\n']).to_owned())
+                Ok(without_mark(text.as_str()).trim_end_matches(['\r', '\n']).to_owned())
             }
         }
     }

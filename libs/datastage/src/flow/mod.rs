@@ -11,6 +11,7 @@ use std::io::Read;
 use std::path::Path;
 
 use serde_json::Value;
+use tutti_record::text::without_mark;
 use tutti_record::{Error, Result};
 
 use crate::design::{Parameter, ParameterKind};
@@ -49,7 +50,7 @@ fn parse(source: &str, input: impl Read) -> Result<Value> {
     if bytes.len() as u64 > MAX_DOCUMENT_BYTES {
         return Err(Error::invalid(format!("{source} is larger than the limit of {} MiB", MAX_DOCUMENT_BYTES >> 20)));
     }
-    let parsed = serde_json::from_slice(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes));
+    let parsed = serde_json::from_slice(without_mark(&bytes[..]));
     parsed.map_err(|error| Error::invalid(format!("{source}: {error}")).help(read::DAMAGED))
 }
 

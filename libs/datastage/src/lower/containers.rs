@@ -3,7 +3,7 @@
 
 use super::parameters::{Parameters, Slot};
 use super::text::{Piece, reference};
-use super::{Access, Done, Obstacle, Resource, Use, limits};
+use super::{Done, Obstacle, Resource, Use, limits};
 use crate::design::{ContainerUse, ParameterKind, Stage};
 use crate::{Design, Project};
 
@@ -29,8 +29,7 @@ pub fn inline(design: &mut Design, project: &Project, parameters: &Parameters, u
         let inner = contents(&stage, used, project);
         if used.local.is_none() {
             let name = inner.as_ref().map_or(&used.name, |inner| &inner.name).clone();
-            let (resource, access) = (Resource::Container, Access::Runs);
-            uses.push(Use { stage: Some(stage.name.clone()), resource, access, name, dialect: None });
+            uses.push(Use { stage: stage.name.clone(), resource: Resource::Container, name });
         }
         match inner.and_then(|inner| Ok((edges(design, &stage, used, &inner)?, inner))) {
             Ok((edges, inner)) => {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::text::{description, literal};
-use super::{Access, Blocker, Done, Lowered, Lowering, Obstacle, Resource, Use, keys, tidy};
+use super::{Blocker, Done, Lowered, Lowering, Obstacle, Resource, Use, keys, tidy};
 use crate::Design;
 use crate::design::Parameter;
 use crate::properties::is_on;
@@ -139,10 +139,8 @@ pub fn other_kind(design: &Design) -> Obstacle {
 /// A job of which nothing can be carried over.
 pub fn blocked(design: &Design, Obstacle { cause, message }: Obstacle) -> Lowered {
     let called = design.stages.iter().filter_map(|stage| Some((stage, stage.properties.get("Jobname")?)));
-    let uses = called.map(|(stage, name)| {
-        let (stage, name) = (Some(stage.name.clone()), name.to_owned());
-        Use { stage, resource: Resource::Job, access: Access::Runs, name, dialect: None }
-    });
+    let uses =
+        called.map(|(stage, name)| Use { stage: stage.name.clone(), resource: Resource::Job, name: name.into() });
     let stages = json!({"job": {"type": "unsupported", "reasons": [message]}});
     Lowered {
         job: tidy(

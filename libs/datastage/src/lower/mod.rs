@@ -27,7 +27,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 pub use database::CONNECTOR_SETTINGS;
-pub use outcome::{Access, Blocker, DrawnStage, Lowered, Resource, Use};
+pub use outcome::{Blocker, DrawnStage, Lowered, Resource, Use};
 
 use crate::{Design, Kind, Project};
 use context::Context;

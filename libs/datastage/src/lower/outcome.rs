@@ -57,34 +57,20 @@ impl Blocker {
 /// Something outside the job.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Use {
-    pub stage: Option<String>,
+    pub stage: String,
     pub resource: Resource,
-    pub access: Access,
     /// As the job file spells it, with `${name}` for a parameter.
     pub name: String,
-    /// Of a table, statement or procedure, the kind of database, such as `oracle`.
-    pub dialect: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resource {
+    /// One that a sequence waits for.
     File,
-    DataSet,
-    Table,
-    /// The text of a statement.
-    Sql,
-    Procedure,
     Command,
     Container,
     /// One that a sequence runs.
     Job,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Reads,
-    Writes,
-    Runs,
 }
 
 /// A blocker, before it is known whose it is.

@@ -164,9 +164,7 @@ impl<'a> Parameters<'a> {
 
     /// The job file's `parameters`.
     pub fn declarations(&self) -> Map<String, Value> {
-        let mut slots = self.slots.borrow_mut();
-        let needed: Vec<_> = slots.values().filter(|slot| slot.is_used).flat_map(|slot| slot.needs.clone()).collect();
-        needed.iter().for_each(|key| slots.get_mut(key).into_iter().for_each(|slot| slot.is_used = true));
+        let slots = self.slots.borrow();
         let mut declared: Vec<_> = slots.values().filter(|slot| slot.is_own || slot.is_used || slot.is_given).collect();
         declared.sort_by_key(|slot| !slot.needs.is_empty());
         declared.into_iter().map(|slot| (slot.name.clone(), slot.declaration())).collect()
@@ -193,7 +191,7 @@ impl<'a> Parameters<'a> {
 }
 
 impl Slot {
-    /// Our type, unless that would spell the default otherwise than DataStage pastes it.
+    /// Our type, unless a value is none of its.
     fn ty(&self) -> Option<&'static str> {
         let ty = match self.kind {
             ParameterKind::Integer => "int64",
@@ -202,13 +200,8 @@ impl Slot {
             ParameterKind::Time => "time",
             _ => return None,
         };
-        let is_plain = |text: &String| tutti_record::text::parse_value(text, &ty.parse().ok()?).ok().map(drop);
-        let is_padded = |text: &String| ty == "int64" && text.len() > 1 && text.starts_with(['0', '+']);
-        [&self.default, &self.value]
-            .into_iter()
-            .flatten()
-            .all(|text| is_plain(text).is_some() && !is_padded(text))
-            .then_some(ty)
+        let fits = |text: &String| ty.parse().is_ok_and(|ty| tutti_record::text::parse_value(text, &ty).is_ok());
+        [&self.default, &self.value].into_iter().flatten().all(fits).then_some(ty)
     }
 
     fn declaration(&self) -> Value {

@@ -6,6 +6,8 @@ use super::{Context, Done, Obstacle};
 use crate::design::{Parameter, ParameterKind};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The key of a slot that holds `$`. No name of DataStage's has a blank.
+const DOLLAR: &str = "dollar sign";
 const CLOCK_MACROS: [&str; 4] = ["DSJobStartDate", "DSJobStartTime", "DSJobStartTimestamp", "DSHostName"];
 const EMPTY_MACROS: [&str; 5] =
     ["DSProjectARTOptions", "DSJobInvocationId", "DSProjectName", "DSJobController", "DSJobWaveNo"];
@@ -122,11 +124,19 @@ impl Parameters<'_> {
     }
 
     pub fn text(&self, scope: &str, text: &str) -> String {
-        let spell = |piece| match piece {
-            Piece::Text(text) => literal(text),
-            Piece::Parameter(key) => self.mention(&key),
-        };
-        self.pieces(scope, text).into_iter().map(spell).collect()
+        self.pieces(scope, text).into_iter().fold(String::new(), |before, piece| match piece {
+            Piece::Text(text) => before + &literal(text),
+            Piece::Parameter(key) => self.followed(before, &self.mention(&key)),
+        })
+    }
+
+    /// Some text and then a `${name}`. A `$` between them would escape it, so that becomes a parameter too.
+    pub fn followed(&self, before: String, mention: &str) -> String {
+        let Some(before) = before.strip_suffix('$') else { return before + mention };
+        if self.value(DOLLAR).is_none() {
+            self.insert(DOLLAR, &[], Slot { default: Some("$".into()), value: Some("$".into()), ..Slot::default() });
+        }
+        [before, &self.mention(DOLLAR), mention].concat()
     }
 
     /// With every value pasted in.
@@ -150,10 +160,12 @@ impl Parameters<'_> {
         for piece in pieces {
             match piece {
                 Piece::Text(text) => code += &escape(text),
-                Piece::Parameter(key) => match spell(&code, self.value(&key).as_deref()) {
-                    Some(around) => code.extend([around, &self.mention(&key), around]),
-                    None => code += &escape(&self.fix(&key)?),
-                },
+                Piece::Parameter(key) => {
+                    match spell(&code, self.value(&key).as_deref()).filter(|_| !code.ends_with('$')) {
+                        Some(around) => code.extend([around, &self.mention(&key), around]),
+                        None => code += &escape(&self.fix(&key)?),
+                    }
+                }
             }
             if code.len() > MAX_TEXT_BYTES {
                 return Err(Obstacle::design("with its parameters put in, an option is longer than 1 MiB"));

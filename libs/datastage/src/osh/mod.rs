@@ -8,16 +8,15 @@ mod options;
 mod syntax;
 mod wiring;
 
-use std::io::Read;
 use std::path::Path;
 
-use tutti_record::{Error, IoContext, Result};
+use tutti_record::{Error, Result, inputs};
 
 use crate::{Design, Export, read};
 use graph::Graph;
 use syntax::{Command, Script};
 
-const MAX_SCRIPT_BYTES: u64 = 16 << 20;
+const MAX_SCRIPT_BYTES: usize = 16 << 20;
 const MAX_COMMANDS: usize = 2000;
 
 pub fn recognises(path: &Path, start: &[u8]) -> bool {
@@ -30,16 +29,8 @@ pub fn recognises(path: &Path, start: &[u8]) -> bool {
 pub fn open(path: &Path) -> Result<Export> {
     read::refuse_utf16(path)?;
     read::refuse_bare_returns(path)?;
-    let (file, mut bytes) = (path.display().to_string(), Vec::new());
-    read::open(path, 0)?.take(MAX_SCRIPT_BYTES + 1).read_to_end(&mut bytes).cannot(|| format!("read {file}"))?;
-    if bytes.len() as u64 > MAX_SCRIPT_BYTES {
-        return Err(Error::invalid(format!("{file} is larger than the limit of {} MiB", MAX_SCRIPT_BYTES >> 20)));
-    }
-    let text = std::str::from_utf8(&bytes).map_err(|error| {
-        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-        Error::invalid(format!("{file}, line {line}: this is not UTF-8 text")).help("save the file as UTF-8")
-    })?;
-    let mut design = design(&Script { file: file.into(), text: text.trim_start_matches('\u{FEFF}') })?;
+    let text = inputs::read_text(inputs::open(path), path, MAX_SCRIPT_BYTES)?;
+    let mut design = design(&Script { file: path.display().to_string().into(), text: &text })?;
     design.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     Ok(Export { jobs: vec![design.into()], ..Export::default() })
 }

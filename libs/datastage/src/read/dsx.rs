@@ -6,6 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use tutti_record::text::without_mark;
 use tutti_record::{Error, IoContext, Result};
 
 use super::record::{GENERATED, Record, unescape};
@@ -146,7 +147,7 @@ impl Lexer {
 
     fn next(&mut self, keep: Keep) -> Result<Option<Line>> {
         while self.read_line(keep)? {
-            let line = self.line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&self.line).trim_ascii();
+            let line = without_mark(&self.line[..]).trim_ascii();
             let (key, value) = line.split_at(line.iter().position(u8::is_ascii_whitespace).unwrap_or(line.len()));
             let (value, name) = (value.trim_ascii(), |bytes| String::from_utf8_lossy(bytes).into_owned());
             let is_kept = match keep {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use tutti_record::Result;
+use tutti_record::text::mark_length;
 
 use super::element::{Element, Reader};
 use super::record::{GENERATED, Record, unescape_xml};
@@ -19,7 +20,7 @@ pub fn open(path: &Path) -> Result<Export> {
     refuse_utf16(path)?;
     let (path, name, mut export): (Rc<Path>, _, _) = (path.into(), path.display().to_string(), Export::default());
     // The parser's positions would not count a byte order mark.
-    let first = if super::first_bytes(&path, 3)? == "\u{FEFF}".as_bytes() { 3 } else { 0 };
+    let first = mark_length(&super::first_bytes(&path, 3)?) as u64;
     let mut reader = Reader::new(&name, open_at(&path, first)?, first);
     reader.next_child()?.ok_or_else(|| reader.error("there is no `DSExport` element"))?;
     loop {

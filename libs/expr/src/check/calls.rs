@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tutti_record::{Error, Result, Type, counted, suggest_near};
+use tutti_record::{Error, Reason, Result, Type, counted, suggest_near};
 
 use super::convert::{is_number, is_text};
 use super::names::exact_literal;
@@ -169,7 +169,7 @@ impl<'a> Checker<'a> {
         };
         if let (Some(check), Some(Value::Text(text))) = (formal.check, argument.value()) {
             check(text, Call { runtime: self.runtime, result: &argument.ty })
-                .map_err(|fault| Error::invalid(fault.message()))?;
+                .map_err(|fault| Error::invalid(fault.message()).because(Reason::BadConstant))?;
         }
         Ok(argument)
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_record::decimal::{Decimal, Rounding};
-use tutti_record::{Error, Length, Result, Type, keys};
+use tutti_record::text::read::advice_for_constant;
+use tutti_record::{Error, Length, Reason, Result, Type, keys};
 
 use super::calls::applied;
 use super::{Checker, kernels};
@@ -106,7 +107,11 @@ impl Checker<'_> {
         let converted = self.unfolded_conversion(expr, to, purpose)?;
         match (was_constant && converted.value().is_none()).then(|| self.try_fold(&converted)).flatten() {
             Some(Ok(value)) => Ok(Expr::constant(value, converted.ty)),
-            Some(Err(fault)) if !self.runtime.table().converts_freely => Err(Error::invalid(fault.message())),
+            Some(Err(fault)) if !self.runtime.table().converts_freely => {
+                let mut error = Error::invalid(fault.message()).because(Reason::BadConstant);
+                error.help = advice_for_constant(&converted.ty);
+                Err(error)
+            }
             _ => Ok(converted),
         }
     }

@@ -13,7 +13,7 @@ pub use convert::Purpose;
 use convert::common_type;
 pub use kernels::read_column;
 pub use names::exact_literal;
-use tutti_record::{Error, Result, Text, Type};
+use tutti_record::{Error, Reason, Result, Text, Type};
 
 use crate::adapter::Purity;
 use crate::data::Value;
@@ -48,6 +48,8 @@ pub type Special = fn(&mut Checker, &[Syntax], Option<&Type>) -> Result<Expr>;
 #[derive(Clone, Default)]
 pub struct Names {
     pub values: HashMap<String, Expr>,
+    /// Whether the expression is for a row.
+    pub has_columns: bool,
     /// What may stand before a dot and an input column.
     pub links: Vec<String>,
     /// The derivations of variables, so that `IsValidDecimal` can ask how a value came about.
@@ -109,7 +111,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn at(&self, syntax: &Syntax, error: Error) -> Error {
+    pub fn at(&self, syntax: &Syntax, mut error: Error) -> Error {
+        error.reason.get_or_insert(Reason::BadExpression);
         error.at(self.text.place_of(syntax.span.clone()))
     }
 

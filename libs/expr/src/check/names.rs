@@ -2,7 +2,7 @@
 
 use tutti_record::decimal::{Decimal, Rounding};
 use tutti_record::text::{parse_value, read};
-use tutti_record::{Error, MAX_DECIMAL_DIGITS, Result, Type, suggest_near};
+use tutti_record::{Error, MAX_DECIMAL_DIGITS, Reason, Result, Type, suggest_near};
 
 use super::{Checker, INPUT_PREFIX};
 use crate::data::{Value, Vector};
@@ -66,7 +66,7 @@ impl Checker<'_> {
         parameters.iter().find(|parameter| parameter.name == name).ok_or_else(|| {
             let mut error = Error::unknown("parameter", name, parameters.iter().map(|parameter| &parameter.name));
             error.help.get_or_insert_with(|| "declare it under `parameters:`".into());
-            error
+            error.because(Reason::Undeclared(name.to_owned()))
         })
     }
 
@@ -95,7 +95,7 @@ impl Checker<'_> {
         } else if name.starts_with("DS") && functions::find(name).is_some() {
             self.call(name, &[], None)
         } else {
-            Err(self.unknown_name(name))
+            Err(self.unknown_name(name).because(Reason::Undeclared(name.to_owned())))
         }
     }
 
@@ -115,7 +115,7 @@ impl Checker<'_> {
             self.names.values.keys().map(String::as_str).filter(|n| !n.starts_with(INPUT_PREFIX)).collect();
         known.sort_unstable();
         known.extend(self.runtime.environment.parameters.iter().map(|parameter| parameter.name.as_str()));
-        let error = Error::unknown(if self.names.values.is_empty() { "name" } else { "column" }, name, &known);
+        let error = Error::unknown(if self.names.has_columns { "column" } else { "name" }, name, &known);
         match &error.help {
             _ if name.eq_ignore_ascii_case("null") => error.help("a null is `SetNull()`, and the test is `IsNull(x)`"),
             _ if name.starts_with('$') && name.contains(char::is_lowercase) => {

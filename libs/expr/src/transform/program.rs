@@ -159,7 +159,7 @@ impl Compiler<'_> {
 impl Program {
     pub fn compile(spec: Spec, environment: Environment, run: Run) -> Result<Self> {
         let runtime = Runtime::new(environment, run);
-        let mut names = Names { links: spec.links.clone(), ..Names::default() };
+        let mut names = Names { links: spec.links.clone(), has_columns: true, ..Names::default() };
         for (index, column) in spec.input.iter().enumerate() {
             let input = Expr::leaf(Op::Slot(Slot::Input(index)), column.ty.clone(), column.nullable);
             names

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tutti_record::text::excerpt;
+use tutti_record::text::{excerpt, mark_length, without_mark};
 use tutti_record::{Error, Result, Schema, suggest_near};
 
 use super::split::{Cell, Quoting};
@@ -55,7 +55,7 @@ impl Splitter {
         if at_end && head.last() != Some(&line_end.last_byte()) {
             text.to_mut().push(line_end.last_byte());
         }
-        let bytes = if text.starts_with("\u{FEFF}".as_bytes()) { 3 } else { 0 };
+        let bytes = mark_length(&text);
         let mut preamble = Preamble { bytes, lines: 0, dialect: splitter.dialect.clone(), header: None };
         while preamble.lines < skip_lines || (header && preamble.header.is_none()) {
             let rest = &text[preamble.bytes..];
@@ -100,7 +100,7 @@ fn refuse_other_formats(head: &[u8]) -> Result<()> {
 
 /// How the first record ends.
 fn find_line_end(head: &[u8], dialect: &Dialect) -> Option<LineEnd> {
-    let text = head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(head);
+    let text = without_mark(head);
     if memchr::memchr(b'\r', text).is_none() {
         return memchr::memchr(b'\n', text).map(|_| LineEnd::Lf);
     }

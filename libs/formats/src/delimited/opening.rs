@@ -1,5 +1,6 @@
 //! What the start of a file shows about the rest: its delimiter, where its header is, and how its values are written.
 
+use tutti_record::text::without_mark;
 use tutti_record::{Column, Result, Schema, Type};
 
 use super::convert::is_text;
@@ -30,10 +31,6 @@ pub struct Opening {
     pub splitter: Splitter,
     /// Whether a title was found above the header.
     pub has_title: bool,
-}
-
-fn without_mark(head: &[u8]) -> &[u8] {
-    head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(head)
 }
 
 impl Expected<'_> {

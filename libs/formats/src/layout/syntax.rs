@@ -1,5 +1,6 @@
 //! The tokens of DataStage's schema language.
 
+use tutti_record::text::without_mark;
 use tutti_record::{Error, Result};
 
 /// How deep subrecords, groups of properties and COBOL levels may nest.
@@ -12,7 +13,7 @@ pub(super) struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text: text.strip_prefix('\u{feff}').unwrap_or(text), at: 0 }
+        Self { text: without_mark(text), at: 0 }
     }
 
     /// What is left, from the next token on.

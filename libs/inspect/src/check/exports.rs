@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tutti_datastage::{Entry, Kind, Lowered, Project, Resource as Lowers, lower};
 use tutti_project::{Nobody, Purpose};
-use tutti_record::Error;
+use tutti_record::{Error, Reason};
 use tutti_score::{Arguments, Job, SourceFile};
 use tutti_stages::{Access, Resource, Use};
 
@@ -32,9 +32,9 @@ fn examine(entry: &Entry, project: &Project, checker: &Checker, finding: &mut Fi
             return Ok(());
         }
     }
-    // The places would be in text that the user has never seen.
+    // The blockers are listed already, and the places would be in text that the user has never seen.
     let unplaced = |mut errors: Vec<Error>| {
-        errors.retain(|error| lowered.blockers.iter().all(|known| known.message != error.message));
+        errors.retain(|error| error.reason != Some(Reason::Unsupported));
         errors.iter_mut().for_each(|error| error.place = None);
         errors
     };
@@ -56,7 +56,10 @@ fn examine(entry: &Entry, project: &Project, checker: &Checker, finding: &mut Fi
 /// A parameter that the export does not declare has no type, so its stand-in fails where a number must be.
 pub fn load(source: &SourceFile, mut arguments: Arguments) -> Result<Job, Vec<Error>> {
     Job::load(source, &arguments).or_else(|errors| {
-        let named = |error: &Error| Some(error.message.split_once("`${")?.1.split_once("}`")?.0.to_owned());
+        let named = |error: &Error| {
+            let text = source.text.get(error.place.as_ref()?.bytes.clone())?;
+            Some(text.strip_prefix("${")?.strip_suffix('}').filter(|name| !name.contains('}'))?.to_owned())
+        };
         let numbers: std::collections::BTreeSet<String> = errors.iter().filter_map(named).collect();
         arguments.values.extend(numbers.iter().map(|name| (name.clone(), "1".to_owned())));
         let mut job = Job::load(source, &arguments)?;
@@ -77,19 +80,9 @@ fn add_uses(lowered: &Lowered, finding: &mut Finding) {
 
 /// `None` for a job or a container.
 pub fn as_use(used: &tutti_datastage::Use) -> Option<Use> {
-    let resource = match used.resource {
-        Lowers::Job | Lowers::Container => return None,
-        Lowers::File => Resource::File,
-        Lowers::DataSet => Resource::DataSet,
-        Lowers::Table => Resource::Table,
-        Lowers::Sql => Resource::Sql,
-        Lowers::Procedure => Resource::Procedure,
-        Lowers::Command => Resource::Command,
-    };
-    let access = match used.access {
-        tutti_datastage::Access::Reads => Access::Reads,
-        tutti_datastage::Access::Writes => Access::Writes,
-        tutti_datastage::Access::Runs => Access::Runs,
-    };
-    Some(Use { dialect: used.dialect.clone(), ..Use::new(access, resource, &used.name) })
+    match used.resource {
+        Lowers::Job | Lowers::Container => None,
+        Lowers::File => Some(Use::new(Access::Reads, Resource::File, &used.name)),
+        Lowers::Command => Some(Use::new(Access::Runs, Resource::Command, &used.name)),
+    }
 }

@@ -53,10 +53,9 @@ impl Finding {
         Self { job: job.to_owned(), file: file.display().to_string(), kind, runnable: true, ..Self::default() }
     }
 
-    /// Without a `cause`, it is the end of the message, after whatever says where.
+    /// Without a `cause`, it is the error's own.
     pub fn block(&mut self, error: &Error, cause: Option<&str>) {
-        let general = || error.message.rsplit_once("`: ").map_or(&*error.message, |(_, cause)| cause);
-        self.causes.insert(cause.unwrap_or_else(general).to_owned());
+        self.causes.insert(cause.unwrap_or(error.cause()).to_owned());
         self.blockers.push(error.one_line());
         self.runnable = false;
     }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
+use tutti_record::text::mark_length;
 use tutti_record::{IoContext, Length, Result, Schema, Type, counted};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -63,9 +64,8 @@ impl Layout {
     fn scan(&self, path: &Path, side: Side, mut visit: impl FnMut(&[u8])) -> Result<Vec<u8>> {
         let mut read = || {
             let (mut file, is_table) = (BufReader::new(File::open(path)?), !self.columns.is_empty());
-            if file.fill_buf()?.starts_with("\u{FEFF}".as_bytes()) {
-                file.consume(3);
-            }
+            let mark = mark_length(file.fill_buf()?);
+            file.consume(mark);
             let (mut header, mut record, mut row) = (Vec::new(), Vec::new(), Vec::new());
             if self.has_header {
                 next_record(&mut file, is_table, &mut header)?;

@@ -9,10 +9,25 @@ pub mod read;
 mod words;
 pub mod write;
 
+use std::ops::{Index, RangeFrom};
+
 pub use format::{Cells, Flattener, excerpt_of, format_column, format_value};
 pub use parse::{Parsed, parse_column, parse_value};
 pub use read::Unreadable;
 pub use words::short_integer;
+
+/// What some programs put at the start of a text file.
+pub const BYTE_ORDER_MARK: &str = "\u{FEFF}";
+
+/// The bytes that a byte order mark takes at the start of UTF-8 text: 0 if there is none.
+pub fn mark_length(text: &[u8]) -> usize {
+    if text.starts_with(BYTE_ORDER_MARK.as_bytes()) { BYTE_ORDER_MARK.len() } else { 0 }
+}
+
+/// Text or its bytes, without a byte order mark.
+pub fn without_mark<T: AsRef<[u8]> + Index<RangeFrom<usize>, Output = T> + ?Sized>(text: &T) -> &T {
+    &text[mark_length(text.as_ref())..]
+}
 
 /// A value as an error message shows it: quoted, escaped and cut short.
 pub fn excerpt(value: &[u8]) -> String {

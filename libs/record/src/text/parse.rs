@@ -83,11 +83,13 @@ pub fn parse_column(
 /// One value from a job or the command line, as an array of one row.
 pub fn parse_value(text: &str, ty: &Type) -> Result<ArrayRef> {
     let parsed = parse_column(text.as_bytes(), std::iter::once(0..text.len()), None, ty)?;
-    match parsed.failures.first() {
-        Some((_, Unreadable::Empty)) => Err(Error::invalid(Unreadable::Malformed.describe(b"", ty))),
-        Some((_, why)) => Err(Error::invalid(why.describe(text.as_bytes(), ty))),
-        None => Ok(parsed.array),
-    }
+    let Some(&(_, why)) = parsed.failures.first() else { return Ok(parsed.array) };
+    let mut error = Error::invalid(match why {
+        Unreadable::Empty => Unreadable::Malformed.describe(b"", ty),
+        _ => why.describe(text.as_bytes(), ty),
+    });
+    error.help = read::advice_for_constant(ty).filter(|_| why != Unreadable::TooPrecise);
+    Err(error)
 }
 
 struct Reader<'a, F> {

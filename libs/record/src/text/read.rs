@@ -32,10 +32,8 @@ impl Unreadable {
     pub fn advice(self, ty: &Type) -> String {
         match (self, ty) {
             (Self::Empty, _) => format!("declare the column `nullable {ty}`"),
-            (Self::Malformed, Type::Date) => "write dates as 2024-12-31, or read a string and convert it".into(),
-            (Self::Malformed, Type::Time { .. }) => "write times as 23:59:59, or read a string and convert it".into(),
-            (Self::Malformed, Type::Timestamp { .. }) => {
-                "write timestamps as 2024-12-31 23:59:59, or read a string and convert it".into()
+            (Self::Malformed, ty) if let Some(example) = example_of(ty) => {
+                format!("write {example}, or read a string and convert it")
             }
             (Self::Malformed, Type::Bool) => "write `true` or `false`".into(),
             (Self::Malformed, ty) if ty.is_integer() => {
@@ -50,6 +48,20 @@ impl Unreadable {
             (Self::OutOfRange | Self::TooPrecise | Self::TooLong, _) => "declare a wider type".into(),
         }
     }
+}
+
+fn example_of(ty: &Type) -> Option<&'static str> {
+    match ty {
+        Type::Date => Some("dates as 2024-12-31"),
+        Type::Time { .. } => Some("times as 23:59:59"),
+        Type::Timestamp { .. } => Some("timestamps as 2024-12-31 23:59:59"),
+        _ => None,
+    }
+}
+
+/// What to do about a date or time that a job or a command line spells, and that cannot be read.
+pub fn advice_for_constant(ty: &Type) -> Option<String> {
+    example_of(ty).map(|example| format!("write {example}, with each part in its range"))
 }
 
 type Read<T> = Result<T, Unreadable>;

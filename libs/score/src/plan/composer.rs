@@ -245,7 +245,7 @@ impl Composer for StageComposer<'_> {
         let mut uses = Vec::new();
         for reader in &self.around.job.stages {
             for (link, source) in reader.options.inputs().into_iter().map(|input| &input.0).zip(&reader.sources) {
-                if super::split_name(source) == (self.stage_name(), tutti_stages::MAIN) {
+                if crate::split_output(source) == (self.stage_name(), tutti_stages::MAIN) {
                     let is_planned = link.partition.is_none() && link.collect.is_none() && !reader.common.per_partition;
                     uses.push(if is_planned { reader.options.use_of_order() } else { UseOfOrder::Observes });
                 }

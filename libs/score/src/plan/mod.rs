@@ -16,7 +16,7 @@ use tutti_connectors::{Hosts, Source, Target};
 use tutti_record::{Error, ErrorKind, Result, Text};
 use tutti_stages::{REJECTS, RunInfo, Shape, Sizes, Step};
 
-use crate::{Configuration, Job, Link, PlannedStage, Port, Score};
+use crate::{Configuration, Job, Link, PlannedStage, Port, Score, split_output};
 
 pub struct Settings {
     pub run: RunInfo,
@@ -112,10 +112,6 @@ struct Published {
     rejects_of: Vec<usize>,
 }
 
-fn split_name(from: &Text) -> (&str, &str) {
-    crate::split_output(from)
-}
-
 /// Reports the first mistake of each stage whose inputs are sound.
 pub fn plan(job: &Job, configuration: &Configuration, hosts: &Hosts, settings: &Settings) -> Result<Plan, Vec<Error>> {
     let cluster = place::Cluster::new(configuration, hosts, &settings.lost_hosts)?;
@@ -134,10 +130,11 @@ fn draft(job: &Job, cluster: &place::Cluster, settings: &Settings) -> Result<(Dr
         let blockers = stage.options.blockers().into_iter();
         errors.extend(blockers.map(|error| error.at(stage.name.place.clone()).in_stage(&stage.name)));
     }
-    let read: Vec<(&str, &str)> = job.stages.iter().flat_map(|stage| &stage.sources).map(split_name).collect();
+    let read: Vec<(&str, &str)> =
+        job.stages.iter().flat_map(|stage| &stage.sources).map(|from| split_output(from)).collect();
     for stage in dependency_order(job)?.into_iter().map(|index| &job.stages[index]) {
         let located = |error: Error| error.at(stage.name.place.clone()).in_stage(&stage.name);
-        let mut sources = stage.sources.iter().map(|source| split_name(source).0);
+        let mut sources = stage.sources.iter().map(|source| split_output(source).0);
         if let Some(unknown) = sources.find(|&name| !draft.published.contains_key(name)) {
             draft.deferred.push(located(Error::failed(format!("its columns depend on those of `{unknown}`"))));
             continue;
@@ -145,11 +142,11 @@ fn draft(job: &Job, cluster: &place::Cluster, settings: &Settings) -> Result<(Dr
         let connected =
             read.iter().filter(|(name, _)| *name == stage.name.as_str()).map(|&(_, output)| output).collect();
         let surroundings = composer::Surroundings { job, stage, cluster, settings, connected };
-        match composer::compose(&mut draft, surroundings).map_err(located) {
+        let composed = composer::compose(&mut draft, surroundings);
+        let lacks_value = composed.as_ref().is_err_and(|error| job.lacks_value_for(stage, error));
+        match composed.map_err(located) {
             Ok(()) => {}
-            Err(error) if job.unset.iter().any(|name| error.message.contains(&format!("${{{name}}}"))) => {
-                draft.deferred.push(error)
-            }
+            Err(error) if lacks_value => draft.deferred.push(error),
             Err(error) if errors.contains(&error) => {}
             Err(error) if settings.deferring && error.kind == ErrorKind::Disconnected => draft.deferred.push(error),
             Err(error) => errors.push(error),
@@ -162,9 +159,12 @@ fn draft(job: &Job, cluster: &place::Cluster, settings: &Settings) -> Result<(Dr
 fn dependency_order(job: &Job) -> Result<Vec<usize>, Vec<Error>> {
     let numbers: HashMap<&str, usize> = job.stages.iter().map(|stage| stage.name.as_str()).zip(0..).collect();
     // Loading the job has found every stage that is named.
-    let numbered = |from| Some((*numbers.get(split_name(from).0)?, from));
-    let inputs: Vec<Vec<_>> =
-        job.stages.iter().map(|stage| stage.sources.iter().filter_map(numbered).collect()).collect();
+    let number = |from: &Text| numbers.get(split_output(from).0).copied();
+    let inputs: Vec<Vec<_>> = job
+        .stages
+        .iter()
+        .map(|stage| stage.sources.iter().filter_map(|from| Some((number(from)?, from))).collect())
+        .collect();
 
     let (mut order, mut placed) = (Vec::new(), vec![false; job.stages.len()]);
     for root in 0..job.stages.len() {
@@ -194,7 +194,7 @@ fn dependency_order(job: &Job) -> Result<Vec<usize>, Vec<Error>> {
 
 impl Draft {
     fn output(&self, from: &Text) -> Result<Published> {
-        let (stage, output) = split_name(from);
+        let (stage, output) = split_output(from);
         let outputs = self.published.get(stage).map_or(&[][..], Vec::as_slice);
         let mut found = outputs.iter().find(|published| published.name == output).cloned().ok_or_else(|| {
             let spelled = |published: &Published| [stage, &published.name].join(".").trim_end_matches('.').to_owned();

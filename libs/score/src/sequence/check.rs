@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tutti_expr::{Run, UserFunction};
-use tutti_record::{Error, ErrorKind, Result};
+use tutti_record::{Error, ErrorKind, Reason, Result};
 use tutti_stages::yaml::{Node, Value};
 
 use super::graph::{Numbers, ancestry};
@@ -55,13 +55,17 @@ impl Sequence {
 
             let name = self.activities[number].name.clone();
             if let Action::Unsupported(unsupported) = &self.activities[number].action {
-                errors.extend(unsupported.reasons.iter().map(|reason| reason.0.error(&reason.0).in_stage(&name)));
+                let reasons = unsupported.reasons.iter().map(|reason| reason.0.error(&reason.0));
+                errors.extend(reasons.map(|error| error.because(Reason::Unsupported).in_stage(&name)));
             } else if let Err(mut error) = self.check_activity(number) {
-                let mut hidden = hidden.iter().map(|&other| &self.activities[other].name);
-                if let Some(other) = hidden.find(|other| error.message.contains(&format!("`{other}."))) {
+                let owner = match &error.reason {
+                    Some(Reason::Undeclared(name)) => name.split_once('.').and_then(|(owner, _)| numbers.get(owner)),
+                    _ => None,
+                };
+                if let Some(&other) = owner.filter(|owner| hidden.contains(owner)) {
+                    let other = &self.activities[other].name;
                     error = error.help(format!("`{other}` may not have run yet; add it to `after`"));
                 }
-                error.message = error.message.replace("unknown column", "unknown name");
                 errors.push(error.with_kind(ErrorKind::Invalid).in_stage(&name));
             }
         }

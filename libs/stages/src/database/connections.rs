@@ -137,11 +137,11 @@ fn has_password(text: &str) -> bool {
 
 fn define(name: &Text, node: &Node, file: &Path) -> Result<Connection> {
     let elsewhere = "write `password: {env: NAME}` or `password: {file: PATH}`";
-    let own: Definition = yaml::read(node, &[]).map_err(|error| match error.reason == Some(Reason::Undeclared) {
-        true => {
+    let own: Definition = yaml::read(node, &[]).map_err(|error| match error.reason {
+        Some(Reason::Undeclared(_)) => {
             Error::invalid("`${` means nothing here").help("write `{env: NAME}` for the value").at(error.place.clone())
         }
-        false => error,
+        _ => error,
     })?;
     let (driver, keys): (_, &[&str]) = match own.driver {
         Driver::Postgresql => {

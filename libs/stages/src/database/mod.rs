@@ -10,7 +10,6 @@ mod write;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::io::Read as _;
 use std::path::Path;
 
 use emptying::{note_read, refuse_emptying_a_source};
@@ -21,7 +20,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 pub use sparse::{Sparse, SparseLookup};
 use tutti_connectors::database::{Binding, Connection, Described, Leniency, Naming, Script, Session, Sql, TableName};
-use tutti_record::{ColumnType, Error, IoContext, Result, RuleTable, Schema, Text, Type, secrets};
+use tutti_record::{ColumnType, Error, Result, RuleTable, Schema, Text, Type, secrets};
 pub use write::WriteDatabase;
 
 use crate::yaml::{MAX_JOB_BYTES, substitute_with};
@@ -128,16 +127,7 @@ fn parts_of(script: &Either<Statements, LongScript>) -> (Option<&Statements>, Op
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_JOB_BYTES as u64 + 1).read_to_string(&mut text));
-    if read.cannot(|| format!("read {}", path.display()))? > MAX_JOB_BYTES {
-        return Err(Error::invalid(format!(
-            "{} is larger than the limit of {} MiB",
-            path.display(),
-            MAX_JOB_BYTES >> 20
-        )));
-    }
-    Ok(text.trim_start_matches('\u{FEFF}').to_owned())
+    tutti_record::inputs::read_text(std::fs::File::open(path), path, MAX_JOB_BYTES)
 }
 
 fn read_sql(file: &Text) -> Result<Text> {

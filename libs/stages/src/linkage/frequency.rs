@@ -73,18 +73,21 @@ impl Step for ListValues {
     }
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(Lister { input: context.inputs[0].clone(), output: listed() }))
+        let indexes = context.inputs[0].indexes_of(self.columns.iter().map(|column| &column.name))?;
+        Ok(Box::new(Lister { columns: self.columns.clone(), indexes, output: listed() }))
     }
 }
 
 struct Lister {
-    input: Schema,
+    columns: Vec<Column>,
+    /// Their places in the input, which also has the keys of any partitioner.
+    indexes: Vec<usize>,
     output: Schema,
 }
 
 impl Operator for Lister {
     fn push(&mut self, _: usize, rows: RecordBatch, out: &mut Out) -> Result<()> {
-        for (column, values) in self.input.iter().zip(rows.columns()) {
+        for (column, values) in self.columns.iter().zip(self.indexes.iter().map(|&index| rows.column(index))) {
             let values = (0..rows.num_rows()).filter_map(|row| format_value(values, &column.ty, row).transpose());
             let values = values.collect::<Result<Vec<_>>>()?;
             let values = Vec::from_iter(values.iter().map(|value| value.trim()).filter(|value| !value.is_empty()));

@@ -38,11 +38,7 @@ impl Kind {
             Self::Code if folded.parse::<i128>().is_ok_and(i128::is_negative) => folded,
             Self::Code => joined(words(&folded), ""),
             Self::Date => date(&folded),
-            Self::Number => match folded.parse::<f64>() {
-                Ok(number) if number.is_nan() => String::new(),
-                Ok(number) => (number + 0.0).to_string(),
-                Err(_) => folded,
-            },
+            Self::Number => number(folded),
         }
     }
 }
@@ -95,6 +91,21 @@ fn joined<'a>(words: impl Iterator<Item = &'a str>, between: &str) -> String {
     words.collect::<Vec<_>>().join(between)
 }
 
+/// Plain digits are all kept, though a float would lose some.
+fn number(text: String) -> String {
+    match text.parse::<f64>() {
+        Ok(number) if number.is_nan() => String::new(),
+        Ok(number) if number == 0.0 || text.contains(char::is_alphabetic) => (number + 0.0).to_string(),
+        Ok(number) => {
+            let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+            let (whole, fraction) = (whole.trim_start_matches(['+', '-', '0']), fraction.trim_end_matches('0'));
+            let (sign, point) = (if number < 0.0 { "-" } else { "" }, if fraction.is_empty() { "" } else { "." });
+            format!("{sign}{whole:0>1}{point}{fraction}")
+        }
+        Err(_) => text,
+    }
+}
+
 /// The digits, year first. Which of `4/9/1956` is the month is not known, and the comparison allows for that.
 fn date(text: &str) -> String {
     let (has_name, mut plain) = (text.contains(char::is_alphabetic), Vec::new());
@@ -139,6 +150,10 @@ mod tests {
             (Date, "09-APR-1956", "19560409"),
             (Date, "9/4/56", "090456"),
             (Number, "1.50", "1.5"),
+            (Number, "-00.50", "-0.5"),
+            (Number, "-5e-1", "-0.5"),
+            (Number, "-0.0", "0"),
+            (Number, "+12345678901234567891.0", "12345678901234567891"),
             (Number, "NaN", ""),
         ] {
             assert_eq!(kind.spell(value), spelt, "{value}");

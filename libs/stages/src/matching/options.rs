@@ -22,6 +22,30 @@ pub fn name_pairs(keys: &Keys) -> Vec<[&Text; 2]> {
     }
 }
 
+/// Declares the options of a match, followed by those that every match has. `serde(flatten)` would lose the places of
+/// their values, and accept unknown keys.
+macro_rules! matching_options {
+    ($(#[$about:meta])* $visibility:vis struct $name:ident { $($own:tt)* }) => {
+        $(#[$about])*
+        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        $visibility struct $name {
+            $($own)*
+            /// Keys of the input that match whatever their case.
+            #[serde(default)]
+            ignore_case: $crate::Names,
+            /// Lets a null key match a null key, as DataStage does.
+            #[serde(default)]
+            nulls_match: bool,
+            /// What a row with no match has in the missing side's columns that are not nullable: `nulls`, or
+            /// DataStage's `type_defaults`.
+            #[serde(default)]
+            fill: $crate::matching::Fill,
+        }
+    };
+}
+pub(crate) use matching_options;
+
 /// Which of two columns with one name survives.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

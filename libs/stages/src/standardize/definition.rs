@@ -1,11 +1,10 @@
 //! A rule set as it is written, and where it is found.
 
-use std::io::Read;
 use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
-use tutti_record::{Error, ErrorKind, IoContext, Result, Text};
+use tutti_record::{Error, ErrorKind, Result, Text, inputs};
 
 use super::casing::Case;
 use crate::yaml::{self, MAX_JOB_BYTES};
@@ -73,14 +72,9 @@ impl Definition {
                 return yaml::read(&yaml::parse(&format!("rule set {name}"), shipped(name)?)?, &[]);
             }
             let beside = name.place.as_ref().and_then(|place| Path::new(&*place.file).parent());
-            let (path, mut text) = (beside.unwrap_or(Path::new("")).join(name.as_str()), String::new());
-            let read = tutti_record::inputs::open(&path)
-                .and_then(|file| file.take(MAX_JOB_BYTES as u64 + 1).read_to_string(&mut text));
-            if read.cannot(|| format!("read {}", path.display()))? > MAX_JOB_BYTES {
-                let limit = MAX_JOB_BYTES >> 20;
-                return Err(Error::invalid(format!("{} is larger than the limit of {limit} MiB", path.display())));
-            }
-            yaml::read(&yaml::parse(&path.to_string_lossy(), text.trim_start_matches('\u{FEFF}'))?, &[])
+            let path = beside.unwrap_or(Path::new("")).join(name.as_str());
+            let text = inputs::read_text(inputs::open(&path), &path, MAX_JOB_BYTES)?;
+            yaml::read(&yaml::parse(&path.to_string_lossy(), &text)?, &[])
         };
         find().map_err(|error| error.with_kind(ErrorKind::Invalid).at(name.place.clone()))
     }

@@ -115,7 +115,7 @@ pub fn substitute_with(
                     format!("declare it under `parameters:`; an environment variable as `{name}: {{env: {name}}}`")
                 }
             });
-            error.because(Reason::Undeclared).at(text.place_of(start..end + 1))
+            error.because(Reason::Undeclared(name.to_owned())).at(text.place_of(start..end + 1))
         })?;
         result += &text[done..start];
         let spelled = spell(&result, parameter).map_err(|error| error.at(text.place_of(start..end + 1)))?;

@@ -52,6 +52,20 @@ impl Node {
         self.entries().ok()?.iter().find(|(name, _)| name.as_str() == key).map(|(_, node)| node)
     }
 
+    /// What is written at a place in one of the scalars here.
+    pub fn text_at(&self, place: &Place) -> Option<&str> {
+        match &*self.value {
+            Value::Scalar(text) if *place == self.place => Some(text),
+            Value::Scalar(text) if place.file == self.place.file && text.len() == self.place.bytes.len() => {
+                let start = place.bytes.start.checked_sub(self.place.bytes.start)?;
+                text.get(start..start + place.bytes.len())
+            }
+            Value::List(items) => items.iter().find_map(|item| item.text_at(place)),
+            Value::Map(entries) => entries.iter().find_map(|(_, node)| node.text_at(place)),
+            _ => None,
+        }
+    }
+
     /// The entries whose keys are among `keys`, and the others.
     pub fn split(&self, keys: &[&str]) -> Result<[Node; 2]> {
         let (among, others) = self.entries()?.iter().cloned().partition(|(key, _)| keys.contains(&key.as_str()));

@@ -30,7 +30,10 @@ pub fn parse(file: &str, source: &str) -> Result<Node> {
     loop {
         match builder.next()? {
             (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
-            (Event::StreamEnd, _) => return root.ok_or_else(|| Error::invalid(format!("{file} is empty"))),
+            (Event::StreamEnd, _) => {
+                let help = "it needs `key: value` lines, such as a job's `stages:`; `tutti new DIR` makes an example";
+                return root.ok_or_else(|| Error::invalid(format!("{file} is empty")).help(help));
+            }
             (event, span) => match builder.node(event, span, 0)? {
                 node if matches!(*node.value, Value::Empty) => {}
                 node if root.is_some() => return Err(node.error("a second YAML document starts here")),

@@ -6,7 +6,7 @@ use super::spelling::routine_name;
 use super::{Lowering, Sort};
 use crate::design::Stage;
 use crate::lower::text::literal;
-use crate::lower::{Access, Done, Obstacle, Resource, Use};
+use crate::lower::{Done, Obstacle, Resource, Use};
 use crate::{Properties, Property};
 
 /// What a job activity passes to leave a parameter at the job's own default.
@@ -47,7 +47,7 @@ impl Lowering<'_> {
                 only_zero(own, "CmdType")?;
                 let words = [Some(self.text(required(stage, &["Path"], "command")?)), text("Parameters")];
                 let command = words.into_iter().flatten().collect::<Vec<_>>().join(" ");
-                self.uses(stage, Resource::Command, Access::Runs, &command);
+                self.uses(stage, Resource::Command, &command);
                 json!({"command": command, "paste": true})
             }
             Sort::Routine => {
@@ -60,7 +60,7 @@ impl Lowering<'_> {
             Sort::Wait => {
                 let path = self.text(required(stage, &["Path"], "file")?);
                 let timeout = Some(text("Waitperiod").unwrap_or("0".into())).filter(|_| !own.is_on("DontTimeOut"));
-                self.uses(stage, Resource::File, Access::Reads, &path);
+                self.uses(stage, Resource::File, &path);
                 // It is the number of the button that is chosen, and the first is "appear".
                 json!({"path": path, "until": own.is_on("WaitToAppear").then_some("absent"), "timeout": timeout})
             }
@@ -102,14 +102,13 @@ impl Lowering<'_> {
         })
     }
 
-    fn uses(&mut self, stage: &Stage, resource: Resource, access: Access, name: &str) {
-        let (stage, name) = (Some(stage.name.clone()), name.to_owned());
-        self.lowered.uses.push(Use { stage, resource, access, name, dialect: None });
+    fn uses(&mut self, stage: &Stage, resource: Resource, name: &str) {
+        self.lowered.uses.push(Use { stage: stage.name.clone(), resource, name: name.to_owned() });
     }
 
     fn job(&mut self, stage: &Stage) -> Done<Value> {
         let (own, job) = (&stage.properties, required(stage, &["Jobname"], "job")?);
-        self.uses(stage, Resource::Job, Access::Runs, job);
+        self.uses(stage, Resource::Job, job);
         // A job that failed can always run again, so "reset if required" has nothing to do.
         let action = match own.get("ExecutionType").unwrap_or("0") {
             "0" | "1" => None,

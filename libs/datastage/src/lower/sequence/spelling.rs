@@ -76,7 +76,7 @@ impl Lowering<'_> {
             let value = value.or_else(|| self.parameters.find("", name).map(|key| self.parameters.mention(&key)));
             let value = value.or_else(|| self.value_file(name).map(literal));
             if let Some(value) = value.or_else(|| is_macro.then(|| format!("${{{name}}}"))) {
-                spelled.extend([literal(&text[done..at]), value]);
+                spelled = self.parameters.followed(spelled + &literal(&text[done..at]), &value);
                 done = at + length;
             }
         }

@@ -3,6 +3,7 @@
 use super::external::{add_source, add_target};
 use super::layout::{bad_records, format, raw_rejects, rows};
 use super::prelude::*;
+use crate::lower::expression::column;
 use crate::lower::text::Piece;
 
 pub const KINDS: &[StageKind] =
@@ -35,13 +36,27 @@ fn words_of(stage: &Context, patterns: &[String]) -> Done<Vec<String>> {
     Ok(patterns.iter().flat_map(words).collect())
 }
 
+/// A command that filters each file, or all that some patterns match. It fails for one that cannot be opened.
+fn filtering(filter: &str, paths: &[String], are_patterns: bool, is_optional: bool) -> String {
+    let reading = |command: &str, path: &str| {
+        let excuse = if is_optional { format!("[ ! -e \"{path}\" ] || ") } else { String::new() };
+        format!("{excuse}({command}) < \"{path}\" || exit")
+    };
+    let all = paths.join(" ");
+    match are_patterns {
+        true => format!("for file in {all}; do {}; done\ncat {all} | {filter}", reading(":", "$file")),
+        false => paths.iter().map(|path| reading(filter, path)).collect::<Vec<_>>().join("\n"),
+    }
+}
+
 fn read(stage: &mut Context) -> Done {
     let (plain, rejects) = stage.plain_and_rejects();
     let link = stage.output(plain)?;
     rejects.iter().try_for_each(|&port| stage.output(port).map(|link| link.source.ignore_all()))?;
     let is_pattern = stage.choice("selection", &[("", false), ("file", false), ("pattern", true)])?;
     let (files, patterns) = (paths(stage, "file"), paths(stage, "filepattern"));
-    let paths = if is_pattern || files.is_empty() { words_of(stage, &patterns)? } else { files };
+    let has_patterns = is_pattern || files.is_empty();
+    let paths = if has_patterns { words_of(stage, &patterns)? } else { files };
     if paths.is_empty() {
         return Err(Obstacle::design("the stage names no file"));
     }
@@ -62,7 +77,10 @@ fn read(stage: &mut Context) -> Done {
         json!({"first": stage.option("first"), "source_column": source_column, "record_number_column": number_column});
     let options = joined(options, more);
     match stage.get("filter") {
-        Some(filter) => add_source(stage, &format!("cat {} | {filter}", paths.join(" ")), options)?,
+        Some(_) if !has_patterns && paths.len() > 1 && options["header"] == true => {
+            return Err(Obstacle::unsupported("a filter on several files that have column names"));
+        }
+        Some(filter) => add_source(stage, &filtering(filter, &paths, has_patterns, is_optional), options)?,
         None => {
             let paths: Vec<_> = paths.iter().map(|path| stage.text(path)).collect();
             let path = if let [only] = &paths[..] { json!(only) } else { json!(paths) };
@@ -91,7 +109,11 @@ fn write(stage: &mut Context) -> Done {
         ([], _) => return Err(Obstacle::design("the stage names no file")),
         ([path], None) => stage.add("write_file", file(stage, input, path)),
         ([path], Some(filter)) => {
-            let command = format!("{filter} {} {path}", if mode.is_some() { ">>" } else { ">" });
+            let command = match mode {
+                Some("append") => format!("({filter}) >> \"{path}\""),
+                Some(_) => format!("set -o noclobber\n({filter}) > \"{path}\""),
+                None => format!("({filter}) > \"{path}\""),
+            };
             add_target(stage, &command, input, options.clone())?;
         }
         (_, None) if stage.stage.outputs.is_empty() => {
@@ -112,7 +134,9 @@ fn shares(stage: &mut Context, flow: &Flow, count: usize) -> Done<Vec<String>> {
     stage.per_partition = false;
     let number = match (words.first().copied().unwrap_or("auto"), keys.first()) {
         ("entire", _) => "true".to_owned(),
-        ("modulus", Some(key)) => format!("Mod({}, {count}) = {{}}", crate::lower::expression::column(&key.name)),
+        ("modulus", Some(key)) => {
+            format!("Mod(Mod(NullToZero({}), {count}) + {count}, {count}) = {{}}", column(&key.name))
+        }
         ("hash", Some(key)) => {
             let options =
                 json!({"input": flow.from, "selector": key.name, "by_hash": outputs, "ignore_case": key.ignore_case});

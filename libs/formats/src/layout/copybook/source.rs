@@ -1,5 +1,7 @@
 //! The words of a copybook.
 
+use tutti_record::text::without_mark;
+
 /// Which columns of a line hold the program's text.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Margins {
@@ -29,7 +31,7 @@ pub struct Token {
 /// Lines without comments, and with their continuations.
 fn logical_lines(text: &str, margins: Margins) -> Vec<(usize, String)> {
     let mut lines: Vec<(usize, String)> = Vec::new();
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace(['\x1a', '\0', '\u{a0}'], " ");
+    let text = without_mark(text).replace("\r\n", "\n").replace(['\x1a', '\0', '\u{a0}'], " ");
     for (number, line) in (1..).zip(text.split(['\n', '\r', '\u{85}'])) {
         let mut columns = Vec::new();
         for character in line.chars() {

@@ -4,6 +4,7 @@ use arrow_array::RecordBatch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_formats::delimited::{self, Dialect, LineEnd, Splitter, escape_formula, escape_formulas, read_preamble};
+use tutti_record::text::BYTE_ORDER_MARK;
 use tutti_record::{Column, Error, Result, Schema, Text, Type};
 
 use super::splitter;
@@ -132,7 +133,7 @@ impl Frame for DelimitedLines {
     fn head(&mut self, existing: Option<&Existing>) -> Result<Vec<u8>> {
         let (header, names, line_end) = (self.header()?, self.names(), self.dialect.line_end);
         let Some(Existing { head, tail, .. }) = existing else {
-            return Ok([if self.byte_order_mark { "\u{FEFF}" } else { "" }.as_bytes(), &header].concat());
+            return Ok([if self.byte_order_mark { BYTE_ORDER_MARK } else { "" }.as_bytes(), &header].concat());
         };
         let preamble = Splitter::new(&self.dialect, &self.delimiter).preamble(head, true, 0, self.header)?;
         let (old_end, old_header) = preamble.map_or((line_end, None), |old| (old.dialect.line_end, old.header));

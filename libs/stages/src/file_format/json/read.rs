@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tutti_formats::json::{Document, Path, Sample};
+use tutti_record::text::without_mark;
 use tutti_record::{Error, Result, Schema, Text, suggest_near};
 
 use super::records::{Json, is_document, utf16};
@@ -47,7 +48,7 @@ impl<const LINES: bool> ReadFormat for ReadJson<LINES> {
             Some(first) => {
                 let bytes = SAMPLE_BYTES[usize::from(!format.strict)];
                 let head = first.text_head(bytes, utf16(&first.head(2)?))?;
-                let text = head.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&head);
+                let text = without_mark(&head[..]);
                 let mut lines =
                     text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
                 let has_lines = matches!(lines.next(), Some([b'{', .., b'}'])) && lines.next().is_some();

@@ -8,13 +8,12 @@ use serde::{Deserialize, Serialize};
 use tutti_connectors::Content;
 use tutti_formats::cells::{BadRow, Rows};
 use tutti_formats::json::{Decoder, Document, Path, Sample};
+use tutti_record::text::{mark_length, without_mark};
 use tutti_record::{Error, IoContext, Result, Type};
 
 use crate::Severity;
 use crate::file_format::{Decoded, Opened, PartFormat, Parts, RecordFormat, Records, Reject, Surveyed, Wanted};
 use crate::read_file::Transcoder;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
 
 #[derive(Serialize, Deserialize)]
 pub struct Json {
@@ -35,7 +34,7 @@ pub fn utf16(head: &[u8]) -> Option<&'static Encoding> {
 pub fn text_of<'a>(mut stream: Box<dyn Read + 'a>) -> Result<Box<dyn Read + 'a>> {
     let mut head = Vec::new();
     stream.by_ref().take(3).read_to_end(&mut head).cannot(|| "read the file")?;
-    head.truncate(if head == BYTE_ORDER_MARK { 0 } else { 3 });
+    head.drain(..mark_length(&head));
     let (encoding, whole) = (utf16(&head), Cursor::new(head).chain(stream));
     Ok(match encoding {
         Some(encoding) => Box::new(Transcoder::new(whole, encoding)),
@@ -59,7 +58,7 @@ impl RecordFormat for Json {
     }
 
     fn open(&self, head: &[u8], at_end: bool, wanted: &Wanted) -> Result<Option<Opened>> {
-        let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head);
+        let text = without_mark(head);
         if is_document(text, &self.paths) {
             let error = Error::failed("this is one JSON document, and not a record on each line");
             return Err(error.help("read such files in a stage of their own, with `format: json`"));

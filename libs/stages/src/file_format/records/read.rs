@@ -5,6 +5,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use indexmap::IndexMap;
 use tutti_formats::layout::{Charset, Framing, Variety};
+use tutti_record::text::mark_length;
 use tutti_record::{Column, ErrorKind, Result, Text, Type};
 
 use super::options::RecordType;
@@ -107,8 +108,7 @@ impl RecordFormat for Source {
         if !self.layout.check_start(head, at_end)? {
             return Ok(None);
         }
-        let has_mark = self.layout.strips_mark && head.starts_with("\u{feff}".as_bytes());
-        let mut preamble = Surveyed { bytes: if has_mark { 3 } else { 0 }, lines: 0 };
+        let mut preamble = Surveyed { bytes: if self.layout.strips_mark { mark_length(head) } else { 0 }, lines: 0 };
         while preamble.lines < self.skipped && (preamble.bytes < head.len() || !at_end) {
             let rest = Surveyed { bytes: head.len() - preamble.bytes, lines: 1 };
             match self.layout.survey(&head[preamble.bytes..], 1)?.or(at_end.then_some(rest)) {
