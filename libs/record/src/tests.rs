@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::keys::{KeyTable, hash_rows};
 use crate::spill::{Scratch, SpillQueue};
-use crate::text::{Parsed, format_value, parse_column, parse_value, read};
+use crate::text::{Parsed, format_value, parse_column, parse_value, read, write};
 use crate::{Budget, Column, Schema, Type, batch, calendar};
 
 /// With text on both sides, as in a file, so that the word-at-a-time readers get their chance.
@@ -72,6 +72,20 @@ proptest! {
     }
 
     #[test]
+    fn fractions_of_a_second_read_as_the_scalar_reader_says(text in "2024-02-2[89][ T_]2[34]:59:59[.,]?[0-9]{0,8}[ :]?", microseconds: bool) {
+        let (timestamp, time) = (Type::Timestamp { microseconds }, Type::Time { microseconds });
+        let written = |write: fn(&mut write::Slot, i64, bool) -> usize, value| {
+            let mut slot = [0; _];
+            let length = write(&mut slot, value, microseconds);
+            String::from_utf8_lossy(&slot[..length]).into_owned()
+        };
+        let expected = read::timestamp(text.as_bytes(), microseconds).ok().map(|value| written(write::timestamp, value));
+        prop_assert_eq!(parse_among_digits(&text, &timestamp), expected);
+        let expected = read::time(&text.as_bytes()[11..], microseconds).ok().map(|value| written(write::time, value));
+        prop_assert_eq!(parse_among_digits(&text[11..], &time), expected);
+    }
+
+    #[test]
     fn no_text_makes_a_reader_or_a_type_panic(text in "([-+.:/ Te0-9]|é|decimal|vector|nullable |max=|[\\[\\],]){0,24}") {
         for ty in ["int8", "uint64", "decimal[38,38]", "float32", "date", "time", "timestamp[microseconds]", "string[2]"] {
             let ty: Type = ty.parse().unwrap();
@@ -99,7 +113,7 @@ proptest! {
     }
 
     #[test]
-    fn a_key_table_numbers_keys_as_a_map_does(keys in prop::collection::vec((prop::option::of("(\0|a|aaaaaaa){0,3}"), prop::option::of(-1..2_i32), "\0?"), 0..40)) {
+    fn a_key_table_numbers_keys_as_a_map_does(keys in prop::collection::vec((prop::option::of("(\0|a|aaaaaaa|a{33}){0,3}"), prop::option::of(-1..2_i32), "\0?"), 0..40)) {
         let columns: [ArrayRef; 3] = [
             Arc::new(keys.iter().map(|key| key.0.clone()).collect::<StringArray>()),
             Arc::new(keys.iter().map(|key| key.1).collect::<Int32Array>()),

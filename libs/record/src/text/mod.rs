@@ -12,7 +12,7 @@ pub mod write;
 use std::ops::{Index, RangeFrom};
 
 pub use format::{Cells, Flattener, excerpt_of, format_column, format_value};
-pub use parse::{Parsed, parse_column, parse_value};
+pub use parse::{Parsed, as_strings, parse_column, parse_value};
 pub use read::Unreadable;
 pub use words::short_integer;
 

@@ -9,7 +9,6 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 
 use super::read::{self, Unreadable};
 use super::words;
-use crate::calendar::{MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND};
 use crate::{Error, Length, MAX_DECIMAL_DIGITS, MAX_NARROW_DECIMAL_DIGITS, Result, Type};
 
 pub struct Parsed {
@@ -55,19 +54,11 @@ pub fn parse_column(
             reader.primitives::<Date32Type>(fast, read::date)
         }
         Type::Time { microseconds } => {
-            let fast = |field: Range<usize>| {
-                Some(words::clock(data, field.start).filter(|_| field.len() == 8)? * MICROSECONDS_PER_SECOND)
-            };
+            let fast = |field| words::time(data, field, microseconds);
             reader.primitives::<Time64MicrosecondType>(fast, |text| read::time(text, microseconds))
         }
         Type::Timestamp { microseconds } => {
-            let fast = |field: Range<usize>| {
-                if field.len() != 19 || !matches!(data[field.start + 10], b' ' | b'T') {
-                    return None;
-                }
-                let (day, seconds) = (words::date(data, field.start)?, words::clock(data, field.start + 11)?);
-                Some(i64::from(day) * MICROSECONDS_PER_DAY + seconds * MICROSECONDS_PER_SECOND)
-            };
+            let fast = |field| words::timestamp(data, field, microseconds);
             reader.primitives::<TimestampMicrosecondType>(fast, |text| read::timestamp(text, microseconds))
         }
         Type::String(length) => reader.strings(length)?,
@@ -90,6 +81,17 @@ pub fn parse_value(text: &str, ty: &Type) -> Result<ArrayRef> {
     });
     error.help = read::advice_for_constant(ty).filter(|_| why != Unreadable::TooPrecise);
     Err(error)
+}
+
+/// The same values, if all are UTF-8. Arrow's own check is several times slower on text that is not ASCII.
+pub fn as_strings(values: &BinaryArray) -> Option<StringArray> {
+    let (offsets, bytes, nulls) = values.clone().into_parts();
+    if !bytes.is_ascii() {
+        let text = simdutf8::basic::from_utf8(&bytes).ok()?;
+        offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)).then_some(())?;
+    }
+    // SAFETY: the parts are those of a valid array, its bytes are UTF-8, and each offset is on a character boundary.
+    Some(unsafe { StringArray::new_unchecked(offsets, bytes, nulls) })
 }
 
 struct Reader<'a, F> {
@@ -214,15 +216,9 @@ impl<F: ExactSizeIterator<Item = Range<usize>> + Clone> Reader<'_, F> {
             }
         }
         bytes.truncate(total);
-        if !bytes.is_ascii() {
-            let text = simdutf8::basic::from_utf8(&bytes).ok()?;
-            offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)).then_some(())?;
-        }
-        let nulls = self.nulls.clone();
-        nulls.as_ref().is_none_or(|nulls| nulls.len() == offsets.len() - 1).then_some(())?;
-        // SAFETY: the offsets are running totals of the copied lengths, so they rise from zero to `bytes.len()`.
-        // The bytes are UTF-8, each offset is on a character boundary and the null mask fits, as just checked.
-        Some(unsafe { StringArray::new_unchecked(OffsetBuffer::new_unchecked(offsets.into()), bytes.into(), nulls) })
+        // SAFETY: the offsets are running totals of the copied lengths, so they rise from zero.
+        let offsets = unsafe { OffsetBuffer::new_unchecked(offsets.into()) };
+        as_strings(&BinaryArray::try_new(offsets, bytes.into(), self.nulls.clone()).ok()?)
     }
 
     /// Copies the fields that `padding` accepts, with as many `pad` bytes as it asks for.

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::calendar;
+use crate::calendar::{self, MICROSECONDS_PER_DAY, MICROSECONDS_PER_SECOND};
 
 pub(super) const ZEROS: u64 = u64::from_ne_bytes([b'0'; 8]);
 
@@ -107,12 +107,33 @@ pub(super) fn date(data: &[u8], start: usize) -> Option<i32> {
 
 /// `hh:mm:ss` at `start`, in seconds.
 #[inline(always)]
-pub(super) fn clock(data: &[u8], start: usize) -> Option<i64> {
+fn clock(data: &[u8], start: usize) -> Option<i64> {
     const COLONS: u64 = u64::from_le_bytes(*b"\0\0\xFF\0\0\xFF\0\0");
     let values = word_at(data, start)? ^ u64::from_le_bytes(*b"00:00:00");
     let [_, hour, _, _, minute, _, _, second] = values.wrapping_mul(10 << 8 | 1).to_le_bytes().map(i64::from);
     let valid = values & COLONS == 0 && all_digits(values) && hour < 24 && minute < 60 && second < 60;
     valid.then_some(hour * 3600 + minute * 60 + second)
+}
+
+/// `hh:mm:ss`, with up to six places if they are allowed, in microseconds.
+#[inline(always)]
+pub(super) fn time(data: &[u8], field: Range<usize>, microseconds: bool) -> Option<i64> {
+    let fraction = match field.len() {
+        8 => 0,
+        length @ 10..=15 if microseconds && data[field.start + 8] == b'.' => {
+            last_digits(word_at(data, field.end - 8)?, length - 9)? * POWERS_OF_TEN[15 - length]
+        }
+        _ => return None,
+    };
+    Some(clock(data, field.start)? * MICROSECONDS_PER_SECOND + fraction as i64)
+}
+
+/// A date, a blank or `T`, and a time.
+#[inline(always)]
+pub(super) fn timestamp(data: &[u8], field: Range<usize>, microseconds: bool) -> Option<i64> {
+    let since_midnight = time(data, field.start + 11..field.end, microseconds)?;
+    let day = date(data, field.start).filter(|_| matches!(data[field.start + 10], b' ' | b'T'))?;
+    Some(i64::from(day) * MICROSECONDS_PER_DAY + since_midnight)
 }
 
 /// The eight digits of a number below 10^8, as values 0 to 9; or-ing `ZEROS` makes them text.

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, StringArray};
+use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray};
 use tutti_record::gather::offsets_and_bytes;
-use tutti_record::{Result, Type};
+use tutti_record::text::as_strings;
+use tutti_record::{Error, Result, Type};
 
 use super::states::Accumulator;
 
@@ -69,7 +70,9 @@ impl Accumulator for ByteExtremes {
         let values = self.best[groups].iter().map(Option::as_deref);
         Ok(match self.ty {
             Type::Bool => Arc::new(values.map(|value| value.map(|value| value == [1])).collect::<BooleanArray>()),
-            Type::String(_) => Arc::new(StringArray::try_from_binary(values.collect::<BinaryArray>())?),
+            Type::String(_) => {
+                Arc::new(as_strings(&values.collect()).ok_or_else(|| Error::internal("a string is not UTF-8"))?)
+            }
             _ => Arc::new(values.collect::<BinaryArray>()),
         })
     }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow_array::types::*;
-use arrow_array::{ArrayRef, BinaryArray, BooleanArray, PrimitiveArray, StringArray};
+use arrow_array::{ArrayRef, BinaryArray, BooleanArray, PrimitiveArray};
 use arrow_buffer::{ArrowNativeType, OffsetBuffer, i256};
 use tutti_record::calendar::{FIRST_DAY, LAST_DAY, MICROSECONDS_PER_DAY as DAY, MICROSECONDS_PER_SECOND as SECOND};
 use tutti_record::decimal::power_of_ten;
@@ -28,8 +28,7 @@ pub fn convert(leaf: &Leaf, mut values: Values, of: &ColumnType) -> Result<Conve
         _ if is_word(leaf.physical) => from_words(leaf.meaning, &mut values.words, &of.ty),
         (Meaning::Text | Meaning::Raw, Type::String(Length::Unbounded) | Type::Raw(Length::Unbounded)) => {
             let bytes = BinaryArray::try_new(OffsetBuffer::new(values.offsets.into()), values.bytes.into(), None)?;
-            let strings =
-                || StringArray::try_from_binary(bytes.clone()).ok().map(|strings| Arc::new(strings) as ArrayRef);
+            let strings = || tutti_record::text::as_strings(&bytes).map(|strings| Arc::new(strings) as ArrayRef);
             if let Some(array) = if of.ty == Type::RAW { Some(Arc::new(bytes.clone()) as ArrayRef) } else { strings() }
             {
                 return Ok(Converted { array, faults: Vec::new() });
