@@ -31,39 +31,63 @@ impl<K: Copy + Default + Hash + Eq> Slots<K> {
     }
 }
 
-/// The slots hold where each key lies in `bytes`, which has its length in four bytes and then the key.
+/// The slots hold where each key lies: a chunk, and the place there of its length in four bytes and then the key.
 #[derive(Default)]
 pub struct Strings {
-    slots: Slots<usize>,
-    bytes: Vec<u8>,
+    slots: Slots<[u32; 2]>,
+    /// None ever grows, so no key is copied twice.
+    chunks: Vec<Vec<u8>>,
+    chunk_bytes: usize,
 }
 
 impl Strings {
     pub fn allocated_bytes(&self) -> usize {
-        self.slots.allocated_bytes() + self.bytes.capacity()
+        self.slots.allocated_bytes() + self.chunk_bytes
     }
 
     #[inline(always)]
-    fn has_at(&self, start: usize, key: &[u8]) -> bool {
-        let stored = self.bytes[start..].split_first_chunk();
+    fn stored(&self, &[chunk, start]: &[u32; 2]) -> &[u8] {
+        self.chunks.get(chunk as usize).and_then(|chunk| chunk.get(start as usize..)).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn has_at(&self, place: &[u32; 2], key: &[u8]) -> bool {
+        let stored = self.stored(place).split_first_chunk();
         stored.is_some_and(|(length, rest)| u32::from_le_bytes(*length) as usize == key.len() && starts_with(rest, key))
     }
 
     pub fn find_all(&self, keys: &[&[u8]]) -> Vec<u32> {
-        let follow = |&start: &usize| [0, 40].into_iter().for_each(|more| prefetch(self.bytes.get(start + more)));
-        self.slots.search(keys, Some(follow), |&start, key| self.has_at(start, key))
+        let follow = |place: &[u32; 2]| {
+            let stored = self.stored(place);
+            [0, 56].into_iter().for_each(|more| prefetch(stored.get(more)));
+        };
+        self.slots.search(keys, Some(follow), |place, key| self.has_at(place, key))
     }
 
     pub fn number(&mut self, key: &[u8], count: &mut u32) -> u32 {
-        let (hash, end) = (self.slots.hash(&key), self.bytes.len());
-        match self.slots.find(hash, |&start| self.has_at(start, key)) {
+        let hash = self.slots.hash(&key);
+        match self.slots.find(hash, |place| self.has_at(place, key)) {
             MISSING => {
-                self.bytes.extend((key.len() as u32).to_le_bytes());
-                self.bytes.extend_from_slice(key);
-                self.slots.add(hash, end, next(count))
+                let place = self.store(key);
+                self.slots.add(hash, place, next(count))
             }
             id => id,
         }
+    }
+
+    #[inline(always)]
+    fn store(&mut self, key: &[u8]) -> [u32; 2] {
+        let needed = 4 + key.len();
+        if self.chunks.last().is_none_or(|chunk| chunk.capacity() - chunk.len() < needed) {
+            let size = (self.chunk_bytes / 4).clamp(1 << 10, 4 << 20).max(needed);
+            self.chunks.push(Vec::with_capacity(size));
+            self.chunk_bytes += size;
+        }
+        let number = self.chunks.len() - 1;
+        let (start, chunk) = (self.chunks[number].len(), &mut self.chunks[number]);
+        chunk.extend((key.len() as u32).to_le_bytes());
+        chunk.extend_from_slice(key);
+        [number as u32, start as u32]
     }
 }
 

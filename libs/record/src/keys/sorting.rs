@@ -246,9 +246,32 @@ impl Passes<'_> {
             }
             room -= taken;
             if taken == needed {
-                *cursor = if has_more { (lane, depth + 1) } else { (lane + 1, 0) };
+                *cursor = match has_more {
+                    true if needed == 0 => (lane, self.first_unshared_digit(picks, lane, depth + 1)),
+                    true => (lane, depth + 1),
+                    false => (lane + 1, 0),
+                };
             }
         }
+    }
+
+    /// Finds in one pass where strings that agree before `depth`, as paths and addresses often do, stop agreeing.
+    fn first_unshared_digit(&self, picks: &[Pick], lane: usize, depth: usize) -> usize {
+        let rest = |&(batch, row): &Pick| {
+            let (ahead, length) = self.batches[batch as usize].lanes[lane].text(row as usize);
+            &ahead[DIGIT_BYTES * depth..length]
+        };
+        let mut shared = rest(&picks[0]);
+        for other in picks.iter().map(rest) {
+            if !other.starts_with(shared) {
+                shared = &shared[..shared.iter().zip(other).take_while(|(a, b)| a == b).count()];
+            }
+            if shared.len() <= DIGIT_BYTES {
+                return depth;
+            }
+        }
+        // A digit also says whether a byte follows it.
+        depth + (shared.len() - 1) / DIGIT_BYTES
     }
 }
 

@@ -7,16 +7,18 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef};
-use arrow_buffer::NullBuffer;
 
 use super::Values;
 use super::maps::Strings;
 use super::slots::Slots;
 use super::words::Words;
+use crate::gather::copy_exactly;
 use crate::{Column, Error, Result};
 
 /// Hashes have 32 bits, and some slots must stay free.
 const MAX_KEYS: usize = 1 << 31;
+/// A string of up to this many bytes is copied at this fixed length, which needs no call.
+const STRIDE: usize = 64;
 
 pub struct KeyTable {
     /// For each column, whether it may hold nulls and the bytes that its fixed-width values need.
@@ -176,8 +178,7 @@ impl<'a> Keys<'a> {
     }
 
     fn split(&self, layout: &[(bool, usize)], rows: usize) -> Split<'a> {
-        let (mut short, mut spelled, mut long_rows) = (Vec::with_capacity(rows), Vec::new(), Vec::new());
-        let nulls: Vec<_> = self.columns.iter().map(|column| column.nulls()).collect();
+        let (mut short, mut long_rows, mut room) = (Vec::with_capacity(rows), Vec::new(), 0);
         // A lone string is its own spelling.
         let lone = if let [Values::Bytes { offsets, bytes }] = self.values[..] { Some((offsets, bytes)) } else { None };
         for (row, key) in self.pack(layout, rows).iter().enumerate() {
@@ -186,39 +187,60 @@ impl<'a> Keys<'a> {
                 continue;
             }
             long_rows.reserve(rows - row);
-            let place = match lone {
-                Some((offsets, _)) => offsets[row] as usize..offsets[row + 1] as usize,
-                None => spelled.len()..self.spell(row, &nulls, &mut spelled),
-            };
+            let place = lone.map_or(room..room, |(offsets, _)| offsets[row] as usize..offsets[row + 1] as usize);
             long_rows.push((row, place));
+            // A length is packed in one byte, and spelled in four.
+            room += key.bytes + 3 * layout.len() + STRIDE;
         }
-        Split { short, spelled: lone.map_or(Cow::Owned(spelled), |(_, bytes)| Cow::Borrowed(bytes)), long_rows }
+        let spelled = lone.map_or_else(|| self.spell(layout, &mut long_rows, room).into(), |(_, bytes)| bytes.into());
+        Split { short, spelled, long_rows }
     }
 
-    /// Returns where the key ends.
-    #[inline(always)]
-    fn spell(&self, row: usize, nulls: &[Option<&NullBuffer>], spelled: &mut Vec<u8>) -> usize {
-        for (nulls, values) in nulls.iter().zip(&self.values) {
-            let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
-            spelled.push(is_null.into());
+    /// Lengthens each row's place, a column at a time, until it holds the key.
+    fn spell(&self, layout: &[(bool, usize)], rows: &mut [(usize, Range<usize>)], room: usize) -> Vec<u8> {
+        let mut spelled = vec![0; room];
+        for ((column, values), &(nullable, width)) in self.columns.iter().zip(&self.values).zip(layout) {
             match values {
-                _ if is_null => {}
-                Values::Words(words) => spelled.extend(words[row].to_le_bytes()),
-                Values::Wide(wide) => spelled.extend(wide[row].to_le_bytes()),
-                Values::Bytes { offsets, bytes } => {
-                    let (rest, length) = (&bytes[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
-                    spelled.extend_from_slice(&(length as u32).to_le_bytes());
-                    let end = spelled.len() + length;
-                    // A copy of a fixed size needs no call.
-                    match rest.first_chunk::<32>() {
-                        Some(stride) if length <= 32 => spelled.extend_from_slice(stride),
-                        _ => spelled.extend(rest[..length].iter()),
+                Values::Words(words) => spell_column(&mut spelled, rows, column, nullable, |row, to| {
+                    to[..8].copy_from_slice(&words[row].to_le_bytes());
+                    width
+                }),
+                Values::Wide(wide) => spell_column(&mut spelled, rows, column, nullable, |row, to| {
+                    to[..16].copy_from_slice(&wide[row].to_le_bytes());
+                    16
+                }),
+                Values::Bytes { offsets, bytes } => spell_column(&mut spelled, rows, column, nullable, |row, to| {
+                    let (from, length) = (&bytes[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
+                    to[..4].copy_from_slice(&(length as u32).to_le_bytes());
+                    match from.first_chunk::<STRIDE>() {
+                        Some(stride) if length <= STRIDE => to[4..4 + STRIDE].copy_from_slice(stride),
+                        _ => copy_exactly(&from[..length], &mut to[4..]),
                     }
-                    spelled.truncate(end);
-                }
+                    4 + length
+                }),
             }
         }
-        spelled.len()
+        spelled
+    }
+}
+
+/// `write` gives the length of a row's value, and may leave up to a stride of rubbish after it.
+#[inline(always)]
+fn spell_column(
+    spelled: &mut [u8],
+    rows: &mut [(usize, Range<usize>)],
+    column: &dyn Array,
+    nullable: bool,
+    write: impl Fn(usize, &mut [u8]) -> usize,
+) {
+    let nulls = column.nulls().filter(|_| nullable);
+    for (row, place) in rows {
+        let valid = nulls.is_none_or(|nulls| nulls.is_valid(*row));
+        spelled[place.end] = valid.into();
+        place.end += usize::from(nullable);
+        if valid {
+            place.end += write(*row, &mut spelled[place.end..]);
+        }
     }
 }
 

@@ -82,6 +82,19 @@ proptest! {
     }
 
     #[test]
+    fn strings_that_start_alike_are_sorted(shared in 0..40_usize, ends in prop::collection::vec("\0{0,14}[\0a]{0,2}", 13..60)) {
+        let mut texts: Vec<String> = ends.iter().map(|end| "\0".repeat(shared) + end).collect();
+        let schema = Schema::from(vec![Column::new("text", Type::STRING)]);
+        let rows = batch::new(&schema, vec![Arc::new(StringArray::from(texts.clone()))], texts.len()).unwrap();
+        let keys = KeyEncoder::new(&schema, &[SortKey::ascending("text")]).unwrap().sortable(&rows).unwrap();
+        let mut picks: Vec<Pick> = (0..texts.len() as u32).map(|row| (0, row)).collect();
+        sort(&[&keys], &mut picks);
+        let sorted: Vec<String> = picks.iter().map(|&(_, row)| texts[row as usize].clone()).collect();
+        texts.sort();
+        prop_assert_eq!(sorted, texts);
+    }
+
+    #[test]
     fn integers_keep_their_numbers_whether_close_together_or_far_apart(
         start in prop_oneof![Just(i64::MIN), Just(i64::MAX - 5000), -9..9_i64],
         batches in prop::collection::vec((-3000..9000_i64, -9..9_i64, 0..400_i64), 0..12),
