@@ -32,7 +32,18 @@ pub fn wire(score: &Arc<Score>, player: usize, network: Network, upward: Upward)
     let scratches =
         part.steps.iter().map(|_| ["sort", "buffer"].map(|pool| Scratch::new(node.scratch_for(pool)))).collect();
     let own_spills = vec![0; part.steps.len()];
-    let driver = Driver { score: score.clone(), player, tasks, channels, scratches, own_spills, network, upward, out };
+    let driver = Driver {
+        score: score.clone(),
+        player,
+        tasks,
+        may_move: Vec::new(),
+        channels,
+        scratches,
+        own_spills,
+        network,
+        upward,
+        out,
+    };
     let mut wiring =
         Wiring { driver, partition: part.partition, players_by_step: score.players_by_step(), local: HashMap::new() };
     for (counted_at, &step) in part.steps.iter().enumerate() {
@@ -60,12 +71,14 @@ impl Wiring {
         };
         let [own_scratch, link_scratch] = self.driver.scratches[counted_at].clone();
         let counters: Arc<dyn tutti_stages::Counters> = Arc::new(self.driver.upward.clone());
+        let widths = step.inputs.iter().map(|&link| score.links[link].schema.len());
+        let sizes = score.sizes.for_columns(widths.max().unwrap_or(0));
         let context = |inputs, outputs, memory, scratch: &Scratch| Context {
             partition,
             partitions: step.nodes.len(),
             inputs,
             outputs,
-            sizes: score.sizes,
+            sizes,
             memory,
             scratch: scratch.clone(),
             run: score.run.clone(),

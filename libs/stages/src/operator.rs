@@ -146,6 +146,11 @@ impl Sizes {
     pub fn rows_of(self, row_bytes: usize) -> usize {
         (self.batch_bytes / row_bytes.max(1)).clamp(1, self.batch_rows)
     }
+
+    /// Larger batches for very wide rows, since each column of a batch has a cost of its own.
+    pub fn for_columns(self, columns: usize) -> Self {
+        Self { batch_bytes: self.batch_bytes * (columns / 1024).clamp(1, 8), ..self }
+    }
 }
 
 impl Default for Sizes {

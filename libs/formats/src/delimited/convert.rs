@@ -114,7 +114,8 @@ impl Converter {
             self.spans.extend(raw.clone().map(|span| narrow(unquoted(text, span, quote))));
         }
         let mut data = text;
-        if let Some(quote) = quote.filter(|_| is_text && index.has_doubled_quotes) {
+        let is_in_column = |&quote: &u8| raw.clone().any(|span| text[span.start] == quote);
+        if let Some(quote) = quote.filter(|_| is_text && index.has_doubled_quotes).filter(is_in_column) {
             self.rewritten.clear();
             for (span, whole) in self.spans.iter_mut().zip(raw) {
                 let (start, inner) = (self.rewritten.len(), &text[wide(span)]);
@@ -152,7 +153,8 @@ fn nulls(Chunk { text, index, dialect, width }: Chunk, rows: &[u32], field: &Fie
             || (dialect.quotes_nulls && unquoted(text, span.clone(), dialect.quote).is_empty())
             || (!is_text && text[unquoted(text, span, dialect.quote)].iter().all(|&byte| byte == b' '))
     };
-    let valid: BooleanBuffer = rows.iter().map(span_at(index, field)).map(|span| !is_null(span)).collect();
+    let span_at = span_at(index, field);
+    let valid = BooleanBuffer::collect_bool(rows.len(), |row| !is_null(span_at(&rows[row])));
     Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0)
 }
 

@@ -62,6 +62,7 @@ pub struct Decoder {
 
 /// Small enough that the text, its index and its columns stay in a core's own cache.
 pub(super) const CHUNK_BYTES: usize = 256 << 10;
+const MIN_COLUMN_BYTES: usize = 512;
 
 impl Decoder {
     pub fn new(dialect: Dialect, width: usize, fields: Vec<Field>) -> Self {
@@ -92,7 +93,9 @@ impl Decoder {
 
     /// Decodes up to `max_rows` records from the start of `text`, which is whole records, each with its line end.
     pub fn decode(&mut self, text: &[u8], max_rows: usize) -> Result<Decoded> {
-        self.index.build(self.level, text, &self.dialect, max_rows, CHUNK_BYTES);
+        // Each column of a batch has a cost of its own, which a few rows do not repay.
+        let max_bytes = CHUNK_BYTES.max(self.fields.len() * MIN_COLUMN_BYTES);
+        self.index.build(self.level, text, &self.dialect, max_rows, max_bytes);
         if self.index.records == 0 {
             return Err(Error::internal("a block does not end with a whole record"));
         }
