@@ -14,6 +14,8 @@ use crate::{Context, Operator, Out, Want};
 /// many rows for each entry.
 const CACHED_BYTES: usize = 12 << 20;
 const MIN_ROWS_PER_ENTRY: usize = 2;
+/// A partial table that filled without sparing a third of its rows is passed by for this many times as many.
+const RESTING: usize = 16;
 
 /// A table whose entries can be taken out as rows, and merged back in any order with the same result.
 pub trait Groups {
@@ -22,6 +24,11 @@ pub trait Groups {
     /// Folds in entries that `take` gave.
     fn merge(&mut self, entries: &RecordBatch) -> Result<()> {
         self.add(entries)
+    }
+
+    /// An entry for each row, made while the table is empty.
+    fn entries_of(&mut self, rows: RecordBatch) -> Result<RecordBatch> {
+        Ok(rows)
     }
 
     fn count(&self) -> usize;
@@ -53,6 +60,8 @@ pub struct Reducer<G> {
     is_partial: bool,
     /// Since the table was last passed on.
     rows_taken: usize,
+    /// How many more rows pass the table by.
+    resting: usize,
     spilled: Option<SpillPartitions>,
     /// Files yet to be folded. The last is next.
     parts: Vec<SpillPart>,
@@ -76,6 +85,7 @@ impl<G: Groups> Reducer<G> {
             scratch: context.scratch.clone(),
             is_partial: false,
             rows_taken: 0,
+            resting: 0,
             spilled: None,
             parts: Vec::new(),
             phase: Phase::Input,
@@ -132,10 +142,19 @@ impl<G: Groups> Operator for Reducer<G> {
     }
 
     fn push(&mut self, _: usize, batch: RecordBatch, out: &mut Out) -> Result<()> {
+        if self.resting > 0 {
+            self.resting = self.resting.saturating_sub(batch.num_rows());
+            out.rows(0, self.groups.entries_of(batch)?);
+            return Ok(());
+        }
         self.groups.add(&batch)?;
         self.rows_taken += batch.num_rows();
         match self.is_full()? {
-            true if self.is_partial => (self.phase, self.rows_taken) = (Phase::Emitting, 0),
+            true if self.is_partial => {
+                let taken = std::mem::take(&mut self.rows_taken);
+                self.resting = if 2 * taken < 3 * self.groups.count() { RESTING * taken } else { 0 };
+                self.phase = Phase::Emitting;
+            }
             true => self.spill(0, out)?,
             false => {}
         }

@@ -1,13 +1,15 @@
 //! A sum of floats that loses nothing until it is read, and so does not depend on the order of its terms.
 //!
-//! The sum is an integer count of the least float, 2^-1074, held as base-2^32 digits. Only the digits that the terms
+//! The sum is an integer count of the least float, 2^-1074, held as base-2^64 digits. Only the digits that the terms
 //! have touched are stored, which for real data is a handful.
 
 use num_bigint::BigInt;
+use smallvec::SmallVec;
+use tutti_record::gather::prefetch;
 
 /// The least float is 2 to the minus this.
 pub const LEAST_EXPONENT: usize = 1074;
-const DIGIT_BITS: usize = 32;
+const DIGIT_BITS: usize = 64;
 const FRACTION_BITS: usize = 52;
 
 #[derive(Clone, Copy)]
@@ -52,8 +54,8 @@ pub fn times_power_of_two(value: f64, exponent: i64) -> Option<f64> {
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct FloatSum {
-    /// Signed, least first. Each term adds less than 2^32 to a digit, so an `i128` cannot overflow.
-    digits: Vec<i128>,
+    /// Signed, least first. Each term adds less than 2^64 to a digit, so an `i128` cannot overflow.
+    digits: SmallVec<[i128; 4]>,
     /// How many zero digits lie below `digits[0]`.
     first: usize,
     /// The sum of the infinite and NaN terms.
@@ -69,70 +71,109 @@ impl FloatSum {
         }
     }
 
+    /// It spans two lines of the cache, or three.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(Some(&self.digits));
+        prefetch(Some(&self.first));
+    }
+
     /// Adds `word << position` units. The word has at most 64 bits and a sign.
     #[inline(always)]
     fn add_word(&mut self, word: i128, position: usize) {
         if word != 0 {
-            let shifted = word << (position % DIGIT_BITS);
-            let digits = self.digits_at(position / DIGIT_BITS, 3);
-            digits[0] += shifted & 0xFFFF_FFFF;
-            digits[1] += (shifted >> DIGIT_BITS) & 0xFFFF_FFFF;
-            digits[2] += shifted >> (2 * DIGIT_BITS);
+            let (shifted, digits) = (word << (position % DIGIT_BITS), self.digits_at(position / DIGIT_BITS, 2));
+            digits[0] += i128::from(shifted as u64);
+            digits[1] += shifted >> DIGIT_BITS;
         }
     }
 
-    /// Adds the product of up to three terms, in the product of their units. Only `to_integer` can then read the sum.
-    pub fn add_product(&mut self, factors: &[Term]) {
-        let (mut mantissas, mut shift) = ([1; 3], 0);
-        for (factor, own) in factors.iter().zip(&mut mantissas) {
-            let &Term::Finite { mantissa, position } = factor else { return self.non_finite = f64::NAN };
+    /// Adds the product of some terms, in the product of their units. Only `to_integer` can then read the sum.
+    #[inline(always)]
+    pub fn add_product<const N: usize>(&mut self, factors: [Term; N]) {
+        let (mut mantissas, mut shift) = ([1; N], 0);
+        for (factor, own) in factors.into_iter().zip(&mut mantissas) {
+            let Term::Finite { mantissa, position } = factor else { return self.non_finite = f64::NAN };
             (*own, shift) = (mantissa, shift + position);
         }
-        if let Some(product) = mantissas.into_iter().try_fold(1, i128::checked_mul) {
-            let (sign, size) = (product.signum(), product.unsigned_abs());
-            self.add_word(sign * i128::from(size as u64), shift);
-            return self.add_word(sign * (size >> 64) as i128, shift + 64);
-        }
-        let (product, sign) =
-            (mantissas.into_iter().product::<BigInt>(), mantissas.map(i128::signum).iter().product::<i128>());
-        for (number, word) in product.iter_u64_digits().enumerate() {
-            self.add_word(sign * i128::from(word), shift + 64 * number);
+        let times = |a: i128, b: i128| Some(i128::from(i64::try_from(a).ok()?) * i128::from(i64::try_from(b).ok()?));
+        let Some(product) = mantissas[1..].iter().copied().try_fold(mantissas[0], times) else {
+            return self.add_long_product(&mantissas, shift);
+        };
+        self.add_word((product as u64).into(), shift);
+        self.add_word(product >> DIGIT_BITS, shift + DIGIT_BITS);
+    }
+
+    fn add_long_product(&mut self, mantissas: &[i128], shift: usize) {
+        let Some((&last, others)) = mantissas.split_last() else { return };
+        let halves = |number: i128| [(i128::from(number as u64), 0), (number >> DIGIT_BITS, DIGIT_BITS)];
+        let Some(first) = others.iter().copied().try_fold(1, i128::checked_mul) else {
+            let product: BigInt = mantissas.iter().product();
+            let (sign, words) = (mantissas.iter().map(|own| own.signum()).product::<i128>(), product.iter_u64_digits());
+            return (0..)
+                .zip(words)
+                .for_each(|(at, word)| self.add_word(sign * i128::from(word), shift + DIGIT_BITS * at));
+        };
+        for ((a, a_shift), (b, b_shift)) in halves(first).into_iter().flat_map(|a| halves(last).map(|b| (a, b))) {
+            let (sign, size) = (a.signum() * b.signum(), a.unsigned_abs() * b.unsigned_abs());
+            self.add_word(sign * i128::from(size as u64), shift + a_shift + b_shift);
+            self.add_word(sign * (size >> DIGIT_BITS) as i128, shift + a_shift + b_shift + DIGIT_BITS);
         }
     }
 
     /// The number of units; `None` if a term was not finite.
     pub fn to_integer(&self) -> Option<BigInt> {
-        let digits = self.digits.iter().rev().fold(BigInt::ZERO, |sum, &digit| (sum << DIGIT_BITS) + digit);
-        (self.non_finite == 0.0).then(|| digits << (self.first * DIGIT_BITS))
+        let mut bytes = SmallVec::<[u8; 512]>::from_elem(0, self.first * size_of::<u64>());
+        self.carried(1).iter().for_each(|digit| bytes.extend_from_slice(&digit.to_le_bytes()));
+        (self.non_finite == 0.0).then(|| BigInt::from_signed_bytes_le(&bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     fn digits_at(&mut self, first: usize, count: usize) -> &mut [i128] {
+        if first < self.first || first + count > self.first + self.digits.len() {
+            self.widen(first, count);
+        }
+        &mut self.digits[first - self.first..][..count]
+    }
+
+    fn widen(&mut self, first: usize, count: usize) {
         if self.digits.is_empty() {
             self.first = first;
-        } else if first < self.first {
-            self.digits.splice(0..0, std::iter::repeat_n(0, self.first - first));
-            self.first = first;
         }
-        let start = first - self.first;
-        if self.digits.len() < start + count {
-            self.digits.resize(start + count, 0);
+        while first < self.first {
+            self.digits.insert(0, 0);
+            self.first -= 1;
         }
-        &mut self.digits[start..start + count]
+        while self.first + self.digits.len() < first + count {
+            self.digits.push(0);
+        }
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let head = [self.non_finite.to_bits().into(), self.first as i128];
-        head.iter().chain(&self.digits).flat_map(|word| word.to_le_bytes()).collect()
+    pub fn write(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.non_finite.to_le_bytes());
+        bytes.extend([self.first as u8, self.digits.len() as u8]);
+        self.digits.iter().for_each(|digit| bytes.extend(digit.to_le_bytes()));
     }
 
-    /// Adds a sum that `to_bytes` wrote.
-    pub fn merge(&mut self, bytes: &[u8]) {
-        let [non_finite, first, digits @ ..] = bytes.as_chunks().0 else { return };
-        self.non_finite += f64::from_bits(i128::from_le_bytes(*non_finite) as u64);
-        if !digits.is_empty() {
-            let own = self.digits_at(usize::from(first[0]), digits.len());
-            own.iter_mut().zip(digits).for_each(|(own, other)| *own = own.wrapping_add(i128::from_le_bytes(*other)));
+    /// Adds the sum that `write` put at the start of `bytes`, and returns the rest.
+    pub fn add_written<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        let (non_finite, rest) = bytes.split_first_chunk()?;
+        let (&[first, count], rest) = rest.split_first_chunk()?;
+        let (digits, rest) = rest.split_at_checked(usize::from(count) * size_of::<i128>())?;
+        let digits = digits.as_chunks().0.iter().map(|&digit| i128::from_le_bytes(digit));
+        self.add_digits(f64::from_le_bytes(*non_finite), first.into(), digits);
+        Some(rest)
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.add_digits(other.non_finite, other.first, other.digits.iter().copied());
+    }
+
+    fn add_digits(&mut self, non_finite: f64, first: usize, digits: impl ExactSizeIterator<Item = i128>) {
+        self.non_finite += non_finite;
+        if digits.len() > 0 {
+            let own = self.digits_at(first, digits.len());
+            own.iter_mut().zip(digits).for_each(|(own, other)| *own = own.wrapping_add(other));
         }
     }
 
@@ -141,26 +182,26 @@ impl FloatSum {
         if self.non_finite != 0.0 {
             return Some(if self.non_finite.is_nan() { f64::NAN } else { self.non_finite });
         }
-        let (sign, digits) =
-            self.magnitude(1).map_or_else(|| (-1.0, self.magnitude(-1).unwrap_or_default()), |digits| (1.0, digits));
+        let digits = self.carried(1);
+        let is_negative = digits.last().is_some_and(|top| top.cast_signed() < 0);
+        let (sign, digits) = if is_negative { (-1.0, self.carried(-1)) } else { (1.0, digits) };
         let Some(top) = digits.iter().rposition(|&digit| digit != 0) else { return Some(0.0) };
-        // The top three digits hold more bits than a float, so one sticky bit can stand for all the rest.
-        let low = top.saturating_sub(2);
+        // The top two digits hold more bits than a float, so one sticky bit can stand for all the rest.
+        let low = top.saturating_sub(1);
         let leading = digits[low..=top].iter().rev().fold(0, |bits, &digit| bits << DIGIT_BITS | u128::from(digit));
         let rounded = (leading | u128::from(digits[..low].iter().any(|&digit| digit != 0))) as f64;
         times_power_of_two(sign * rounded, ((self.first + low) * DIGIT_BITS) as i64 - LEAST_EXPONENT as i64)
     }
 
-    /// The plain digits of `sign` times the sum, or `None` if that is negative.
-    fn magnitude(&self, sign: i128) -> Option<Vec<u32>> {
+    /// The plain digits of `sign` times the sum, in two's complement.
+    fn carried(&self, sign: i128) -> SmallVec<[u64; 8]> {
         let mut carry = 0;
-        let carried = self.digits.iter().chain(&[0; 4]).map(|digit| {
+        let carried = self.digits.iter().chain(&[0]).map(|digit| {
             let total = sign * digit + carry;
             carry = total >> DIGIT_BITS;
-            total as u32
+            total as u64
         });
-        let digits = carried.collect();
-        (carry == 0).then_some(digits)
+        carried.collect()
     }
 }
 
@@ -169,7 +210,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::FloatSum;
+    use super::{BigInt, FloatSum, Term};
 
     fn sum(terms: impl IntoIterator<Item = f64>) -> FloatSum {
         let mut sum = FloatSum::default();
@@ -193,8 +234,26 @@ mod tests {
             let exact: Vec<i128> = terms.iter().map(|&(mantissa, shift)| i128::from(mantissa) << shift).collect();
             let (left, right) = exact.split_at(cut.min(exact.len()));
             let mut merged = sum(right.iter().map(|&term| term as f64));
-            merged.merge(&sum(left.iter().map(|&term| term as f64)).to_bytes());
+            let mut written = Vec::new();
+            sum(left.iter().map(|&term| term as f64)).write(&mut written);
+            prop_assert_eq!(merged.add_written(&written), Some(&[][..]));
             prop_assert_eq!(merged.value(), Some(exact.iter().sum::<i128>() as f64));
+        }
+
+        #[test]
+        fn products_of_any_size_are_exact(terms in prop::collection::vec(any::<[(i128, u8, u16); 3]>(), 0..20)) {
+            let (mut sums, mut expected) = (<[FloatSum; 3]>::default(), <[BigInt; 3]>::default());
+            for factors in terms {
+                let factors = factors.map(|(bits, fewer, position)| (bits >> (fewer % 128), usize::from(position % 2046)));
+                let [a, b, c] = factors.map(|(mantissa, position)| Term::Finite { mantissa, position });
+                sums[0].add_product([a]);
+                sums[1].add_product([a, b]);
+                sums[2].add_product([a, b, c]);
+                for (last, expected) in expected.iter_mut().enumerate() {
+                    *expected += factors[..=last].iter().map(|&(mantissa, position)| BigInt::from(mantissa) << position).product::<BigInt>();
+                }
+            }
+            prop_assert_eq!(sums.each_ref().map(FloatSum::to_integer), expected.map(Some));
         }
     }
 

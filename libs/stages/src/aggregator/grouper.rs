@@ -1,6 +1,7 @@
 //! The step of an aggregation, and its table of groups.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, NullArray, RecordBatch, UInt32Array};
@@ -54,6 +55,10 @@ impl Aggregate {
             }
             _ => self.state_schema(),
         }
+    }
+
+    fn accumulators(&self) -> Result<Vec<Box<dyn Accumulator>>> {
+        self.states.iter().map(State::accumulator).collect()
     }
 
     fn is_merged(&self, state: &State) -> bool {
@@ -133,7 +138,7 @@ impl Grouper {
             state_schema: plan.state_schema(),
             output: plan.output(),
             table: KeyTable::new(&plan.keys),
-            accumulators: plan.states.iter().map(State::accumulator).collect::<Result<_>>()?,
+            accumulators: plan.accumulators()?,
             keys: VecDeque::new(),
             new_keys: Coalescer::new(&key_schema, context.sizes.batch_rows, context.sizes.batch_bytes),
             key_bytes: 0,
@@ -148,10 +153,13 @@ impl Grouper {
         Ok(grouper)
     }
 
+    fn canonical(&self, keys: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+        keys.iter().zip(&self.plan.keys).map(|(values, key)| canonical(values, &key.ty)).collect()
+    }
+
     /// The group of each row, making new groups as needed.
     fn groups_of(&mut self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
-        let keys = keys.iter().zip(&self.plan.keys).map(|(values, key)| canonical(values, &key.ty));
-        let keys = keys.collect::<Result<Vec<_>>>()?;
+        let keys = self.canonical(keys)?;
         let (mut next, groups) = (self.table.len() as u32, self.table.insert(&keys, rows)?);
         if self.table.len() as u32 > next {
             let firsts = (0..).zip(&groups).filter(|&(_, &group)| group == next && (next += 1, true).1);
@@ -163,20 +171,39 @@ impl Grouper {
         }
         Ok(groups)
     }
+
+    fn accumulate(&mut self, groups: &[u32], rows: &RecordBatch) -> Result<()> {
+        let no_column: [ArrayRef; 1] = [Arc::new(NullArray::new(rows.num_rows()))];
+        for ((accumulator, sources), state) in self.accumulators.iter_mut().zip(&self.sources).zip(&self.plan.states) {
+            match &batch::columns(rows, sources)[..] {
+                [] => accumulator.add(groups, &no_column)?,
+                [states] if self.plan.is_merged(state) => accumulator.merge(groups, states)?,
+                arguments => accumulator.add(groups, arguments)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn entries(&self, keys: &[ArrayRef], groups: Range<usize>) -> Result<RecordBatch> {
+        let states = self.accumulators.iter().map(|accumulator| accumulator.states(groups.clone()));
+        let columns = keys.iter().cloned().map(Ok).chain(states).collect::<Result<_>>()?;
+        batch::new(&self.state_schema, columns, groups.len())
+    }
 }
 
 impl Groups for Grouper {
     fn add(&mut self, rows: &RecordBatch) -> Result<()> {
         let groups = self.groups_of(&batch::columns(rows, &self.key_indexes), rows.num_rows())?;
-        let no_column: [ArrayRef; 1] = [Arc::new(NullArray::new(rows.num_rows()))];
-        for ((accumulator, sources), state) in self.accumulators.iter_mut().zip(&self.sources).zip(&self.plan.states) {
-            match &batch::columns(rows, sources)[..] {
-                [] => accumulator.add(&groups, &no_column)?,
-                [states] if self.plan.is_merged(state) => accumulator.merge(&groups, states)?,
-                arguments => accumulator.add(&groups, arguments)?,
-            }
-        }
-        Ok(())
+        self.accumulate(&groups, rows)
+    }
+
+    fn entries_of(&mut self, rows: RecordBatch) -> Result<RecordBatch> {
+        let count = rows.num_rows();
+        self.accumulators.iter_mut().for_each(|accumulator| accumulator.grow(count));
+        self.accumulate(&Vec::from_iter(0..count as u32), &rows)?;
+        let entries = self.entries(&self.canonical(&batch::columns(&rows, &self.key_indexes))?, 0..count);
+        self.accumulators = self.plan.accumulators()?;
+        entries
     }
 
     fn merge(&mut self, entries: &RecordBatch) -> Result<()> {
@@ -201,15 +228,13 @@ impl Groups for Grouper {
         self.keys.extend(self.new_keys.flush()?);
         let Some(keys) = self.keys.pop_front() else {
             self.table = KeyTable::new(&self.plan.keys);
-            self.accumulators = self.plan.states.iter().map(State::accumulator).collect::<Result<_>>()?;
+            self.accumulators = self.plan.accumulators()?;
             (self.key_bytes, self.taken) = (0, 0);
             return Ok(None);
         };
         let groups = self.taken..self.taken + keys.num_rows();
-        let states = self.accumulators.iter().map(|accumulator| accumulator.states(groups.clone()));
-        let columns = keys.columns().iter().cloned().map(Ok).chain(states).collect::<Result<_>>()?;
         self.taken = groups.end;
-        batch::new(&self.state_schema, columns, groups.len()).map(Some)
+        self.entries(keys.columns(), groups).map(Some)
     }
 
     fn finish(&self, entries: RecordBatch) -> Result<RecordBatch> {

@@ -8,15 +8,19 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef, BinaryArray, Decimal128Array, Float64Array};
+use arrow_array::{Array, ArrayRef, Decimal128Array, Float64Array};
 use num_bigint::{BigInt, Sign};
 use serde::{Deserialize, Serialize};
 use tutti_record::decimal::QUOTIENT_SCALE;
+use tutti_record::gather::prefetch;
 use tutti_record::keys::canonical;
 use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Type};
 
 use super::float_sum::{FloatSum, LEAST_EXPONENT, Term};
-use super::states::Accumulator;
+use super::states::{Accumulator, written};
+
+/// How many rows early a group is fetched.
+const AHEAD: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Statistic {
@@ -45,34 +49,46 @@ pub fn summary_type() -> Type {
 #[derive(Clone, Default)]
 struct Moments {
     count: i64,
-    /// Σw, Σwx and Σwx².
-    sums: [FloatSum; 3],
+    /// Σw, unless every weight is 1.
+    weights: Option<Box<FloatSum>>,
+    /// Σwx and Σwx².
+    sums: [FloatSum; 2],
 }
 
 impl Moments {
-    fn add(&mut self, count: i64, weight: Term, value: Term) {
+    #[inline]
+    fn add(&mut self, value: Term) {
+        self.count += 1;
+        self.sums[0].add_product([value]);
+        self.sums[1].add_product([value, value]);
+    }
+
+    fn add_weighted(&mut self, count: i64, weight: Term, value: Term) {
         self.count = self.count.saturating_add(count);
-        let factors = [weight, value, value];
-        self.sums.iter_mut().enumerate().for_each(|(power, sum)| sum.add_product(&factors[..=power]));
+        self.weights.get_or_insert_default().add_product([weight]);
+        self.sums[0].add_product([weight, value]);
+        self.sums[1].add_product([weight, value, value]);
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = self.count.to_le_bytes().to_vec();
-        for sum in self.sums.iter().map(FloatSum::to_bytes) {
-            bytes.extend((sum.len() as u32).to_le_bytes().into_iter().chain(sum));
-        }
-        bytes
+    fn write(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.count.to_le_bytes());
+        self.sums.iter().chain(self.weights.as_deref()).for_each(|sum| sum.write(bytes));
     }
 
-    /// Adds what `to_bytes` wrote.
-    fn merge(&mut self, bytes: &[u8]) -> Option<()> {
-        let (count, mut rest) = bytes.split_first_chunk()?;
+    fn add_written(&mut self, bytes: &[u8]) -> Option<()> {
+        let (count, rest) = bytes.split_first_chunk()?;
         self.count = self.count.saturating_add(i64::from_le_bytes(*count));
-        for sum in &mut self.sums {
-            let length = u32::from_le_bytes(*rest.first_chunk()?) as usize;
-            sum.merge(&rest.split_off(..4 + length)?[4..]);
+        let rest = self.sums.iter_mut().try_fold(rest, |rest, sum| sum.add_written(rest))?;
+        if !rest.is_empty() {
+            self.weights.get_or_insert_default().add_written(rest)?;
         }
         Some(())
+    }
+
+    /// Σw, Σwx and Σwx², of those that are finite.
+    fn integers(&self) -> [Option<BigInt>; 3] {
+        let weights = self.weights.as_ref().map_or_else(|| Some(self.count.into()), |weights| weights.to_integer());
+        [weights, self.sums[0].to_integer(), self.sums[1].to_integer()]
     }
 }
 
@@ -93,6 +109,14 @@ impl MomentSums {
         Self { groups: Vec::new(), types: arguments.iter().map(|column| column.ty.clone()).collect() }
     }
 
+    #[inline(always)]
+    fn expect(&self, group: Option<&u32>) {
+        if let Some(moments) = group.and_then(|&group| self.groups.get(group as usize)) {
+            prefetch(Some(&moments.count));
+            moments.sums.iter().for_each(FloatSum::prefetch);
+        }
+    }
+
     fn add_summaries(&mut self, groups: &[u32], summaries: &ArrayRef) -> Result<()> {
         let fields = summaries.as_struct().columns();
         let (counts, one) = (fields[0].as_primitive::<Int64Type>(), Term::of(1.0));
@@ -100,8 +124,8 @@ impl MomentSums {
         for (row, ((weight, mean), squares)) in weights?.into_iter().zip(means?).zip(squares?).enumerate() {
             let moments = &mut self.groups[groups[row] as usize];
             if let Some(weight) = weight.filter(|_| summaries.is_valid(row)) {
-                moments.add(counts.value(row), weight, mean.unwrap_or(Term::of(0.0)));
-                squares.inspect(|&squares| moments.sums[2].add_product(&[squares, one, one]));
+                moments.add_weighted(counts.value(row), weight, mean.unwrap_or(Term::of(0.0)));
+                squares.inspect(|&squares| moments.sums[1].add_product([squares, one, one]));
             }
         }
         Ok(())
@@ -125,32 +149,37 @@ impl Accumulator for MomentSums {
         if self.types[0].is_nested() {
             return self.add_summaries(groups, &arguments[0]);
         }
-        let weights = match arguments.get(1) {
-            Some(weights) => terms(weights, &self.types[1])?,
-            None => vec![Some(Term::integer(1)); groups.len()],
+        let values = groups.iter().zip(terms(&arguments[0], &self.types[0])?);
+        let Some(weights) = arguments.get(1) else {
+            for (row, (&group, value)) in values.enumerate() {
+                self.expect(groups.get(row + AHEAD));
+                value.into_iter().for_each(|value| self.groups[group as usize].add(value));
+            }
+            return Ok(());
         };
-        for ((&group, value), weight) in groups.iter().zip(terms(&arguments[0], &self.types[0])?).zip(weights) {
+        for ((&group, value), weight) in values.zip(terms(weights, &self.types[1])?) {
             if let Some((value, weight)) = value.zip(weight) {
                 if weight.is_negative() {
                     return Err(Error::failed("a weight is negative").help("filter such rows out, or correct `weight`"));
                 }
-                self.groups[group as usize].add(1, weight, value);
+                self.groups[group as usize].add_weighted(1, weight, value);
             }
         }
         Ok(())
     }
     fn merge(&mut self, groups: &[u32], states: &ArrayRef) -> Result<()> {
-        for (&group, state) in groups.iter().zip(states.as_binary::<i32>()) {
-            state.and_then(|state| self.groups[group as usize].merge(state));
+        for (row, (&group, state)) in groups.iter().zip(states.as_binary::<i32>()).enumerate() {
+            self.expect(groups.get(row + AHEAD));
+            state.and_then(|state| self.groups[group as usize].add_written(state));
         }
         Ok(())
     }
     fn states(&self, groups: Range<usize>) -> Result<ArrayRef> {
-        Ok(Arc::new(BinaryArray::from_iter_values(self.groups[groups].iter().map(Moments::to_bytes))))
+        Ok(written(self.groups[groups].iter().map(Some), Moments::write))
     }
     fn bytes(&self) -> usize {
-        const USUAL_DIGIT_BYTES: usize = 3 * 128;
-        self.groups.capacity() * size_of::<Moments>() + self.groups.len() * USUAL_DIGIT_BYTES
+        let weights = if self.types.len() > 1 || self.types[0].is_nested() { self.groups.len() } else { 0 };
+        self.groups.capacity() * size_of::<Moments>() + weights * size_of::<FloatSum>()
     }
 }
 
@@ -225,8 +254,8 @@ impl Reading {
         // The inner `None` is for sums that an infinity or NaN has spoiled.
         let read = |state: Option<&[u8]>| {
             let mut moments = Moments::default();
-            moments.merge(state?).filter(|()| moments.count > 0)?;
-            match moments.sums.each_ref().map(FloatSum::to_integer) {
+            moments.add_written(state?).filter(|()| moments.count > 0)?;
+            match moments.integers() {
                 [Some(weights), ..] if statistic == Statistic::SumOfWeights => {
                     self.exact(statistic, moments.count, [weights, BigInt::ZERO, BigInt::ZERO]).map(Some)
                 }

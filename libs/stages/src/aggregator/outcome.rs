@@ -199,7 +199,7 @@ fn count_of(counts: Option<&ArrayRef>, group: usize) -> i64 {
 fn float_sums(states: &ArrayRef, counts: Option<&ArrayRef>) -> Result<ArrayRef> {
     let value = |group: usize, bytes: &[u8]| {
         let mut sum = FloatSum::default();
-        sum.merge(bytes);
+        sum.add_written(bytes);
         sum.value().map(|sum| sum / count_of(counts, group) as f64).ok_or_else(|| too_large(&Type::Float64))
     };
     let states = states.as_binary::<i32>().iter().enumerate();

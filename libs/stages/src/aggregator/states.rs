@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::builder::BinaryBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrayRef, ArrowNativeTypeOp, BinaryArray, Decimal128Array, Int64Array, PrimitiveArray, downcast_integer,
+    Array, ArrayRef, ArrowNativeTypeOp, Decimal128Array, Int64Array, PrimitiveArray, downcast_integer,
     downcast_primitive,
 };
 use arrow_buffer::NullBuffer;
@@ -106,6 +107,16 @@ fn each_value<T: ArrowPrimitiveType>(groups: &[u32], values: &dyn Array, mut vis
     }
 }
 
+/// States as raw values.
+pub fn written<'a, T: 'a>(states: impl Iterator<Item = Option<&'a T>>, write: impl Fn(&T, &mut Vec<u8>)) -> ArrayRef {
+    let (mut all, mut one) = (BinaryBuilder::new(), Vec::new());
+    for state in states {
+        one.clear();
+        all.append_option(state.map(|state| write(state, &mut one)).map(|()| &one));
+    }
+    Arc::new(all.finish())
+}
+
 struct Counts(Vec<i64>);
 
 impl Accumulator for Counts {
@@ -196,16 +207,15 @@ impl Accumulator for FloatSums {
     }
     fn merge(&mut self, groups: &[u32], states: &ArrayRef) -> Result<()> {
         for (&group, state) in groups.iter().zip(states.as_binary::<i32>()) {
-            state.inspect(|state| self.0[group as usize].get_or_insert_default().merge(state));
+            state.and_then(|state| self.0[group as usize].get_or_insert_default().add_written(state));
         }
         Ok(())
     }
     fn states(&self, groups: Range<usize>) -> Result<ArrayRef> {
-        Ok(Arc::new(self.0[groups].iter().map(|sum| sum.as_ref().map(FloatSum::to_bytes)).collect::<BinaryArray>()))
+        Ok(written(self.0[groups].iter().map(Option::as_ref), FloatSum::write))
     }
     fn bytes(&self) -> usize {
-        const USUAL_DIGIT_BYTES: usize = 96;
-        self.0.capacity() * size_of::<FloatSum>() + self.0.len() * USUAL_DIGIT_BYTES
+        self.0.capacity() * size_of::<Option<FloatSum>>()
     }
 }
 

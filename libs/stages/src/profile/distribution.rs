@@ -95,8 +95,8 @@ impl Distribution {
             self.reach(End { number, exact, text: text.to_vec() });
         }
         let (term, times) = (Term::of(number), Term::integer(count.into()));
-        self.sum.add_product(&[times, term]);
-        self.squares.add_product(&[times, term, term]);
+        self.sum.add_product([times, term]);
+        self.squares.add_product([times, term, term]);
         self.fill(Bucket { count, low: number, high: number });
     }
 
@@ -140,8 +140,8 @@ impl Distribution {
         self.is_rounded |= other.is_rounded;
         other.ends.into_iter().flatten().for_each(|end| self.reach(end));
         other.infinities.into_iter().enumerate().for_each(|(end, text)| self.reach_infinity(end, text));
-        self.sum.merge(&other.sum.to_bytes());
-        self.squares.merge(&other.squares.to_bytes());
+        self.sum.merge(&other.sum);
+        self.squares.merge(&other.squares);
         if other.dropped_bits > self.dropped_bits {
             self.coarsen(other.dropped_bits);
         }

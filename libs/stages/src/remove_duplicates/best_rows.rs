@@ -52,7 +52,9 @@ impl Step for KeepBestPerKey {
 
     fn start(&self, context: &Context) -> Result<Box<dyn Operator>> {
         let schema = &context.inputs[0];
-        let encoder = KeyEncoder::new(schema, &self.ties.settle(&self.order_by, schema))?;
+        // The keys come first so that they settle no ties, and are then left out.
+        let order = self.keys.iter().map(|key| SortKey::ascending(&key.name)).chain(self.order_by.iter().cloned());
+        let encoder = KeyEncoder::new(schema, &self.ties.settle(&Vec::from_iter(order), schema)[self.keys.len()..])?;
         let rows = BestRows {
             key_indexes: schema.indexes_of(self.keys.iter().map(|key| &key.name))?,
             keys: self.keys.clone(),
