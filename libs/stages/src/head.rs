@@ -128,8 +128,8 @@ impl Stage for Head {
             );
             composer.because("no later row of a partition can be wanted".into());
         }
+        input = contenders::narrow(input, &groups, &order_by, End::First, window.end(), composer)?;
         if groups.is_empty() {
-            input = contenders::narrow(input, &order_by, End::First, window.end(), composer)?;
             composer.depends_on_nodes("it keeps the first rows of each partition");
         }
         let input = composer.arrange(input, Need::InOrder { partition_by: groups.clone(), order_by })?;

@@ -39,7 +39,7 @@ impl Stage for Tail {
         let (order_by, partitions) =
             (self.order_by.sort_keys(&input.schema)?, Partitions::new(&self.partitions, composer)?);
         composer.depends_on_nodes("it keeps the last rows of each partition");
-        let input = contenders::narrow(input, &order_by, End::Last, self.rows.0, composer)?;
+        let input = contenders::narrow(input, &[], &order_by, End::Last, self.rows.0, composer)?;
         let input = composer.arrange(input, Need::InOrder { partition_by: Vec::new(), order_by })?;
         let shape = input.shape.clone();
         composer.finish(KeepLastRows { rows: self.rows.0, partitions }, vec![input], vec![(MAIN, shape)]);
