@@ -49,8 +49,8 @@ impl Infer {
         let (columns, is_delimited, mut bad) = (scan.columns.clone(), scan.is_delimited(), (0, String::new()));
         scan.run(|rows, are_rejects| {
             if !are_rejects {
-                for (column, evidence) in columns.iter().zip(&mut evidence) {
-                    if let (Some(evidence), Some(values)) = (evidence, rows.column_by_name(&column.name)) {
+                for (field, values) in rows.schema_ref().fields().iter().zip(rows.columns()) {
+                    if let Some(evidence) = columns.position(field.name()).and_then(|at| evidence[at].as_mut()) {
                         evidence.add_all(values.as_string::<i32>());
                     }
                 }

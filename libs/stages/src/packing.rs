@@ -4,6 +4,7 @@
 //! `MAGIC`, a CRC-32 of the rest, and an Arrow IPC stream. The packed stream carries its old columns as vectors that
 //! are always empty, so their names and types pass through any stage or Data Set that keeps columns.
 
+use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::sync::Arc;
 
@@ -236,8 +237,10 @@ impl Unpack {
         let (_, stream) =
             parts.filter(|(sum, stream)| **sum == crc32fast::hash(stream).to_le_bytes()).ok_or_else(damaged)?;
         let rows = StreamReader::try_new(stream, None)?.next().ok_or_else(damaged)??;
-        let column = |column: &Column| match rows.schema_ref().column_with_name(&column.name) {
-            Some((index, field)) if *field == column.arrow() => Ok(rows.column(index).clone()),
+        let fields = rows.schema_ref().fields().iter().zip(rows.columns());
+        let by_name: HashMap<_, _> = fields.map(|(field, values)| (field.name(), (field, values))).collect();
+        let column = |column: &Column| match by_name.get(&column.name) {
+            Some(&(field, values)) if **field == column.arrow() => Ok(values.clone()),
             _ => Err(Error::failed(format!("a block has no column `{}` of type {}", column.name, column.declared()))
                 .help("leave the columns of packed rows as they are")),
         };
