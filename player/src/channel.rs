@@ -23,6 +23,9 @@ pub struct Channel {
     /// At most one of these is set: that end is in another player.
     pub inbound: Option<Inbound>,
     pub outbound: Option<Outbound>,
+    /// The tasks at the ends that are in this player.
+    pub producer: Option<usize>,
+    pub consumer: Option<usize>,
     queue: VecDeque<Item>,
     overflow: Option<Overflow>,
 }
@@ -39,7 +42,15 @@ struct Overflow {
 impl Channel {
     pub fn new(schema: &Schema, overflow: Option<SpillQueue>) -> Self {
         let overflow = overflow.map(|batches| Overflow { batches, count: 0, closed: false });
-        Self { schema: schema.clone(), inbound: None, outbound: None, queue: VecDeque::new(), overflow }
+        Self {
+            schema: schema.clone(),
+            inbound: None,
+            outbound: None,
+            producer: None,
+            consumer: None,
+            queue: VecDeque::new(),
+            overflow,
+        }
     }
 
     pub fn has_room(&self) -> bool {

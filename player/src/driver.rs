@@ -4,10 +4,12 @@
 //! in cache, and queues stay nearly empty. Only when nothing can move do buffered channels take in what their consumers
 //! refuse. That is enough to break every deadlock, since each has such a refusal in it, and it spills no sooner than
 //! it must.
+//!
+//! An operator that could not move is not asked again until it hears or one of its channels changes. Other threads
+//! change things unseen, so all are asked again every so often, and before the driver concludes that nothing can move.
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use tutti_proto::Log;
 use tutti_proto::report::Kind;
@@ -62,7 +64,8 @@ impl Outlet {
         Self { channel, ordered, projection: None }
     }
 
-    fn send(&mut self, batch: &RecordBatch, channel: &mut Channel) -> Result<()> {
+    fn send(&mut self, item: Item, channel: &mut Channel) -> Result<()> {
+        let Item::Rows(batch) = &item else { return channel.send(item) };
         let schema = batch.schema_ref();
         let projection = match self.projection.take().filter(|(known, _)| Arc::ptr_eq(known, schema) || known == schema)
         {
@@ -91,6 +94,7 @@ pub struct Driver {
     pub player: usize,
     /// Each comes after those that feed it.
     pub tasks: Vec<Task>,
+    pub may_move: Vec<bool>,
     pub channels: Vec<Channel>,
     /// By place in the counts: the scratch space of the step, and of its links.
     pub scratches: Vec<[Scratch; 2]>,
@@ -110,6 +114,10 @@ enum Call {
 
 impl Driver {
     pub fn run(&mut self) -> Result<()> {
+        for (number, task) in self.tasks.iter().enumerate() {
+            task.inputs.iter().flatten().for_each(|&channel| self.channels[channel].consumer = Some(number));
+            task.outputs.iter().flatten().for_each(|outlet| self.channels[outlet.channel].producer = Some(number));
+        }
         let result = self.play();
         for task in self.tasks.iter_mut().filter(|_| result.is_err()) {
             for message in task.operator.iter_mut().flat_map(|operator| operator.last_words()) {
@@ -120,17 +128,38 @@ impl Driver {
     }
 
     fn play(&mut self) -> Result<()> {
-        while self.tasks.iter().any(|task| task.operator.is_some()) {
-            while let Some(message) = self.network.hear() {
-                let task = self.tasks.iter().position(|task| task.topic == message.topic);
-                let task = task.ok_or_else(|| Error::internal("a message came for an operator that is not here"))?;
-                self.call(task, Call::Hear(message)).map_err(|error| self.blame(task, error))?;
+        // Asking them all then costs a move no more than asking this many.
+        const ASKED_PER_MOVE: usize = 32;
+        while self.tasks.iter().rev().any(|task| task.operator.is_some()) {
+            self.may_move.clear();
+            self.may_move.resize(self.tasks.len(), true);
+            let mut moves = 0;
+            while moves <= self.tasks.len() / ASKED_PER_MOVE && self.make_move()? {
+                moves += 1;
             }
-            if !self.for_some_task(Self::advance)? && !self.for_some_task(Self::absorb_refused)? {
+            if moves == 0 && !self.absorb_any()? {
                 self.sleep();
             }
         }
         Ok(())
+    }
+
+    /// Delivers the messages that have come, and then tries the tasks from last to first, until one moves.
+    fn make_move(&mut self) -> Result<bool> {
+        while let Some(message) = self.network.hear() {
+            let task = self.tasks.iter().position(|task| task.topic == message.topic);
+            let task = task.ok_or_else(|| Error::internal("a message came for an operator that is not here"))?;
+            self.may_move[task] = true;
+            self.call(task, Call::Hear(message)).map_err(|error| self.blame(task, error))?;
+        }
+        let mut untried = self.tasks.len();
+        while let Some(task) = self.may_move[..untried].iter().rposition(|&may_move| may_move) {
+            if self.advance(task).map_err(|error| self.blame(task, error))? {
+                return Ok(true);
+            }
+            (self.may_move[task], untried) = (false, task);
+        }
+        Ok(false)
     }
 
     fn sleep(&self) {
@@ -141,10 +170,9 @@ impl Driver {
         self.upward.meter().wake();
     }
 
-    /// Tries the tasks from last to first, until one moves.
-    fn for_some_task(&mut self, attempt: fn(&mut Self, usize) -> Result<bool>) -> Result<bool> {
+    fn absorb_any(&mut self) -> Result<bool> {
         for task in (0..self.tasks.len()).rev() {
-            if attempt(self, task).map_err(|error| self.blame(task, error))? {
+            if self.absorb_refused(task).map_err(|error| self.blame(task, error))? {
                 return Ok(true);
             }
         }
@@ -184,9 +212,10 @@ impl Driver {
             Want::Any => (task.next_input, task.inputs.len()),
         };
         for input in (first..first + count).map(|input| input % task.inputs.len()) {
-            if let Some(item) =
-                task.inputs[input].map(|channel| self.channels[channel].receive()).transpose()?.flatten()
+            if let Some(channel) = task.inputs[input].map(|channel| &mut self.channels[channel])
+                && let Some(item) = channel.receive()?
             {
+                channel.producer.inspect(|&producer| self.may_move[producer] = true);
                 task.next_input = input + 1;
                 return self.call(number, Call::Take(input, item)).map(|()| true);
             }
@@ -255,7 +284,12 @@ impl Driver {
     }
 
     fn carry_out(&mut self, number: usize, effect: Effect) -> Result<()> {
-        let task = &mut self.tasks[number];
+        let (task, channels, may_move) = (&mut self.tasks[number], &mut self.channels, &mut self.may_move);
+        let mut send = |outlet: &mut Outlet, item| {
+            let channel = &mut channels[outlet.channel];
+            channel.consumer.inspect(|&consumer| may_move[consumer] = true);
+            outlet.send(item, channel)
+        };
         match effect {
             Effect::Rows { port, batch } => {
                 if let Some(sample) = task.sampler.as_mut().and_then(|sampler| sampler.of_output(port, &batch)) {
@@ -263,16 +297,16 @@ impl Driver {
                 }
                 let outlets =
                     task.outputs.get_mut(port).ok_or_else(|| Error::internal("rows were given to no output"))?;
-                outlets.iter_mut().try_for_each(|outlet| outlet.send(&batch, &mut self.channels[outlet.channel]))?;
+                outlets.iter_mut().try_for_each(|outlet| send(outlet, Item::Rows(batch.clone())))?;
             }
             Effect::EndBlock { port } => {
-                let ports = task.outputs.iter().enumerate().filter(|&(own, _)| port.is_none_or(|port| port == own));
+                let ports = task.outputs.iter_mut().enumerate().filter(|&(own, _)| port.is_none_or(|port| port == own));
                 let mut outlets = ports.flat_map(|(_, outlets)| outlets).filter(|outlet| outlet.ordered);
-                outlets.try_for_each(|outlet| self.channels[outlet.channel].send(Item::EndBlock))?;
+                outlets.try_for_each(|outlet| send(outlet, Item::EndBlock))?;
             }
             Effect::Close => {
                 let mut outlets = task.outputs.iter_mut().flat_map(std::mem::take);
-                outlets.try_for_each(|outlet| self.channels[outlet.channel].send(Item::End))?;
+                outlets.try_for_each(|mut outlet| send(&mut outlet, Item::End))?;
             }
             Effect::Tell { partition, message } => {
                 let message = PeerMessage { topic: task.topic, from: task.partition, bytes: message.into() };
