@@ -63,6 +63,10 @@ impl Stage for Join {
         [&self.input].into_iter().chain(self.with.iter().map(|side| &side.input)).collect()
     }
 
+    fn follows_main_input(&self) -> bool {
+        self.with.iter().all(|side| matches!(side.kind, Kind::Inner | Kind::Left))
+    }
+
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         let [first, others @ ..] = &inputs[..] else { return Err(Error::internal("a join lost its input")) };
         if others.is_empty() {

@@ -17,6 +17,7 @@ mod external;
 mod feed;
 pub mod file_format;
 mod filter;
+mod folding;
 mod funnel;
 mod generator;
 mod head;

@@ -79,6 +79,10 @@ impl Stage for Lookup {
         [&self.input].into_iter().chain(self.references.iter().flat_map(|reference| &reference.input)).collect()
     }
 
+    fn follows_main_input(&self) -> bool {
+        true
+    }
+
     fn uses(&self) -> Vec<Use> {
         self.references.iter().flat_map(|reference| &reference.sparse).flat_map(Sparse::uses).collect()
     }

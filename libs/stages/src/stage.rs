@@ -31,6 +31,11 @@ pub trait Stage {
         false
     }
 
+    /// Whether every row that it gives comes from a row of its main input, to which the others only add columns.
+    fn follows_main_input(&self) -> bool {
+        false
+    }
+
     /// What keeps the job from running, whatever its inputs are.
     fn blockers(&self) -> Vec<Error> {
         Vec::new()

@@ -1,5 +1,7 @@
 //! The planner as one stage sees it.
 
+use std::collections::BTreeSet;
+
 use tutti_connectors::data_set::Placement;
 use tutti_connectors::database::{Connection, Mentions};
 use tutti_connectors::hosts::Finder;
@@ -35,7 +37,7 @@ pub(super) struct StageComposer<'a> {
     /// By `Stream::handle`.
     pub flows: Vec<Flow>,
     pub first_step: usize,
-    rejects_of: Vec<usize>,
+    rejects_of: BTreeSet<usize>,
     published: Vec<Published>,
 }
 
@@ -72,26 +74,29 @@ pub(super) fn compose(draft: &mut Draft, around: Surroundings) -> Result<()> {
         sequential: None,
         flows: Vec::new(),
         first_step,
-        rejects_of: Vec::new(),
+        rejects_of: BTreeSet::new(),
         published: Vec::new(),
     };
     if stage.common.sequential {
         composer.run_sequentially("the job says so");
     }
 
-    let (mut streams, mut inputs) = (Vec::new(), Vec::new());
+    let (mut streams, mut inputs, mut rejects_of_inputs) = (Vec::new(), Vec::new(), Vec::new());
     for (input, source) in stage.options.inputs().into_iter().zip(&stage.sources) {
         let output = composer.draft.output(source)?;
         let request = Request::of(&input.0, &output.shape.schema)?;
         if input.0.collect.is_some() && input.0.partition.is_none() {
             composer.run_sequentially("its input is collected");
         }
-        // A reference beside rejected rows only adds columns to them.
-        if inputs.is_empty() {
-            composer.rejects_of = output.rejects_of;
+        if inputs.is_empty() || !stage.options.follows_main_input() {
+            rejects_of_inputs.push(output.rejects_of);
         }
         inputs.push((source.text.clone(), output.port));
         streams.push(composer.stream(Flow { from: output.port, request, route: None }, output.shape));
+    }
+    // A failed run still writes its rejects, so a stream with any other row in it must not pass for them.
+    if rejects_of_inputs.iter().all(|stages| !stages.is_empty()) {
+        composer.rejects_of = rejects_of_inputs.into_iter().flatten().collect();
     }
     let (name, kind, place) = (stage.name.text.clone(), stage.kind.to_owned(), stage.name.place.clone());
     let max_rejects = stage.common.max_rejects;

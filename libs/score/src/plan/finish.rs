@@ -2,19 +2,12 @@
 
 use tutti_connectors::Hosts;
 use tutti_record::{ColumnSet, Error, Result};
-use tutti_stages::Step;
 use tutti_stages::sort::POSITION;
 
+use super::memory::Shares;
 use super::{Draft, Plan, Settings};
 use crate::{Collect, Configuration, Link, Output, Partition, PlannedStep, Player, Score};
 
-/// What a player needs besides the rows that its operators hold: its code, blocks and batches in flight.
-const PLAYER_OVERHEAD: u64 = 24 << 20;
-/// With this much for each player, what its allocator keeps in hand is small beside the budget.
-const ROOMY_PLAYER: u64 = 512 << 20;
-const MIN_SHARE: u64 = 256 << 10;
-/// An operator's share against that of a link's buffer.
-const OPERATOR_WEIGHT: u64 = 8;
 const MAX_PLAYERS: usize = 4096;
 
 pub(super) fn finish(
@@ -34,13 +27,8 @@ pub(super) fn finish(
         ))
         .help("use fewer nodes, or let operators combine"));
     }
-    let (unit, window_bytes) = share_memory(&draft, &players, configuration, settings.memory);
-    let share = |weight: u64| match weight {
-        0 => 0,
-        _ if settings.force_spill => 1,
-        _ => (weight * unit).max(MIN_SHARE) as usize,
-    };
-    draft.links.iter_mut().for_each(|link| link.memory = share(link_weight(link)));
+    let shares = Shares::new(&draft, &players, configuration, settings);
+    draft.links.iter_mut().for_each(|link| link.memory = shares.of_link(link));
 
     let mut steps = Vec::new();
     for (step, wanted) in draft.steps.into_iter().zip(wanted) {
@@ -59,11 +47,11 @@ pub(super) fn finish(
                     width: shape.schema.len(),
                 })
                 .collect(),
-            memory: share(step_weight(step.step.as_ref())),
+            memory: shares.of_step(step.step.as_ref()),
         });
     }
     let (run, sizes, nodes) = (settings.run.clone(), settings.sizes, configuration.nodes.clone());
-    let is_short_of_memory = settings.memory < players.len() as u64 * ROOMY_PLAYER;
+    let Shares { window_bytes, is_short_of_memory, .. } = shares;
     let score = Score {
         run,
         sizes,
@@ -165,42 +153,4 @@ fn combine(draft: &Draft) -> Vec<Player> {
         players.extend(nodes.map(|(partition, &node)| Player { node, partition, steps: steps.clone() }));
     }
     players
-}
-
-fn step_weight(step: &dyn Step) -> u64 {
-    if step.holds_rows() { OPERATOR_WEIGHT } else { u64::from(step.works_ahead()) }
-}
-
-fn link_weight(link: &Link) -> u64 {
-    if matches!(link.route.partition, Partition::Range(_)) { OPERATOR_WEIGHT } else { u64::from(link.buffered) }
-}
-
-/// The bytes that a unit of weight gets, and the window of a connection, such that every host stays within `memory`.
-fn share_memory(draft: &Draft, players: &[Player], configuration: &Configuration, memory: u64) -> (u64, u32) {
-    let host_of = |node: usize| Some(&configuration.nodes[node]).filter(|node| !node.is_local()).map(|node| &node.host);
-    let mut loads = std::collections::HashMap::<_, [u64; 3]>::new();
-    for player in players {
-        let [count, weight, connections] = loads.entry(host_of(player.node)).or_default();
-        *count += 1;
-        for step in player.steps.iter().map(|&step| &draft.steps[step]) {
-            *weight += step_weight(step.step.as_ref());
-            for link in step.inputs.iter().map(|&link| &draft.links[link]) {
-                *weight += link_weight(link);
-                *connections += match link.route.partition {
-                    Partition::Same => u64::from(!player.steps.contains(&link.from.step)),
-                    _ => draft.steps[link.from.step].nodes.len() as u64,
-                };
-            }
-        }
-    }
-    let window = loads
-        .values()
-        .map(|[_, _, connections]| memory / 16 / connections.max(&1))
-        .min()
-        .unwrap_or(0)
-        .clamp(64 << 10, 2 << 20);
-    let unit = loads.values().map(|&[count, weight, connections]| {
-        memory.saturating_sub(count * PLAYER_OVERHEAD + connections * window).max(memory / 4) / weight.max(1)
-    });
-    (unit.min().unwrap_or(0), window as u32)
 }

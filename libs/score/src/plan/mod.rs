@@ -2,13 +2,14 @@
 
 mod composer;
 mod finish;
+mod memory;
 mod order;
 mod outlook;
 mod place;
 mod route;
 pub(crate) mod sketch;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use tutti_connectors::database::{Connection, Mentions};
 use tutti_connectors::hosts::Host;
@@ -73,7 +74,7 @@ pub struct PlannedTarget {
     pub target: Target,
     pub stage: usize,
     /// The stages whose rejects are all that can reach it.
-    pub rejects_of: Vec<usize>,
+    pub rejects_of: BTreeSet<usize>,
 }
 
 /// The plan so far.
@@ -109,7 +110,7 @@ struct Published {
     name: String,
     port: Port,
     shape: Shape,
-    rejects_of: Vec<usize>,
+    rejects_of: BTreeSet<usize>,
 }
 
 /// Reports the first mistake of each stage whose inputs are sound.

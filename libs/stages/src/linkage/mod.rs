@@ -20,7 +20,7 @@ mod peers;
 mod plan;
 mod search;
 mod source;
-pub(crate) mod spelling;
+mod spelling;
 mod table;
 
 pub use frequency::MatchFrequency;

@@ -8,7 +8,7 @@ use super::pattern::{BUILT_IN, Target};
 use super::rule_set::RuleSet;
 use super::template::Template;
 use super::tokens::{Kind, plainly};
-use crate::linkage::spelling::unpadded;
+use crate::folding::unpadded;
 
 /// A longer text is left unhandled.
 const MAX_BYTES: usize = 4096;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::char::is_combining_mark;
 
-use crate::linkage::spelling::{fold, is_invisible};
+use crate::folding::{fold, is_invisible};
 
 const APOSTROPHES: [char; 4] = ['\'', '’', '‘', '`'];
 
