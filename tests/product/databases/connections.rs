@@ -114,3 +114,27 @@ fn a_job_is_checked_as_far_as_its_database_can_be_seen() {
     db.sql("CREATE TABLE t (id int, nam text)");
     assert!(check("db", "id").contains("unknown column `name`"));
 }
+
+#[test]
+fn a_stages_password_is_not_recorded_however_it_is_given() {
+    let db = Database::new(Way::Sqlite, None).unwrap();
+    db.sql("CREATE TABLE t (id int)");
+    for (heading, password, arguments) in [
+        ("", "zebra-41", ""),
+        ("parameters: {word: zebra-42}", "'${word}'", ""),
+        ("parameters: {one: a, two: b}", "'${one}${two}'", "-p one=zebra-43 -p two=zebra-44"),
+    ] {
+        let login = format!("connection: db, table: t, password: {password}");
+        for stages in [
+            format!("got: {{type: read_database, {login}}}\nout: {{type: write_file, input: got, path: out.csv}}"),
+            format!("put: {{type: write_database, {login}, commit: immediate, table_action: truncate}}"),
+        ] {
+            db.run_with(heading, &stages, arguments).succeeded();
+            let files = std::fs::read_dir(db.path("../home")).unwrap().map(|entry| entry.unwrap().path());
+            let stored: Vec<u8> =
+                files.filter(|path| path.is_file()).flat_map(|path| std::fs::read(path).unwrap()).collect();
+            let stored = String::from_utf8_lossy(&stored);
+            assert!(stored.contains("password: ") && !stored.contains("zebra"), "{stages}");
+        }
+    }
+}

@@ -44,7 +44,7 @@ pub struct StartQuery {
 
 impl KeySequence {
     fn named(&self) -> Named<'_> {
-        Named { connection: &self.connection, style: &self.style, login: [&None; 2] }
+        Named { connection: &self.connection, style: &self.style, login: (None, None) }
     }
 
     pub fn uses(&self) -> Use {
@@ -63,7 +63,7 @@ impl KeySequence {
 
 impl KeyQuery {
     fn named(&self) -> Named<'_> {
-        Named { connection: &self.connection, style: &self.style, login: [&None; 2] }
+        Named { connection: &self.connection, style: &self.style, login: (None, None) }
     }
 
     pub fn uses(&self) -> Use {

@@ -32,6 +32,11 @@ use crate::{Access, Composer, Either, Parameter, Resource, Use};
 #[schemars(rename = "SQL", inline)]
 pub struct Statements(Text);
 
+/// It is a secret, whether or not its parameter says so.
+#[derive(Clone, Deserialize)]
+#[serde(rename = "$Secret")]
+struct Password(Text);
+
 type ScriptOption = Option<Either<Statements, LongScript>>;
 
 #[derive(Deserialize, JsonSchema)]
@@ -98,7 +103,7 @@ choices! {
 struct Named<'a> {
     connection: &'a Text,
     style: &'a Style,
-    login: [&'a Option<Text>; 2],
+    login: (Option<&'a Text>, Option<&'a Password>),
 }
 
 impl Named<'_> {
@@ -158,8 +163,8 @@ impl<'a> Database<'a> {
         if let Some(file) = connection.file().filter(|_| is_defined) {
             composer.shares_with_conductor(file).map_err(|error| error.at(named.connection.place.clone()))?;
         }
-        let login = named.login.map(|given| given.as_deref().filter(|given| !given.is_empty()));
-        login[1].inspect(|password| secrets::register(password));
+        let login = [named.login.0, named.login.1.map(|password| &password.0)];
+        let login = login.map(|given| given.map(|given| given.as_str()).filter(|given| !given.is_empty()));
         connection.log_in_as(login);
         let (parameters, rules) = (composer.parameters().to_vec(), composer.rules().table());
         Ok(Self { named, connection, is_defined, parameters, rules, uses_secret: Cell::new(login[1].is_some()) })

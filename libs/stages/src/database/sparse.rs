@@ -14,7 +14,7 @@ use tutti_record::keys::{KeyTable, canonical};
 use tutti_record::{Column, ColumnSet, Error, Result, Schema, Text, Type, batch};
 
 use super::read::Select;
-use super::{Database, Named, Statements, Style, relay};
+use super::{Database, Named, Password, Statements, Style, relay};
 use crate::matching::{CHOOSE_A_REPEAT, HELD, IfMissing, IfRepeated, Match, Origin, STREAMED, describe_key, filled};
 use crate::{Access, Composer, Context, Feed, Names, Operator, Out, Provenance, Resource, Step, Stream, Use};
 
@@ -49,7 +49,8 @@ pub struct Sparse {
     /// Unless it is empty, replaces the connection's user.
     user: Option<Text>,
     /// Unless it is empty, replaces the connection's password. Give it as a secret parameter.
-    password: Option<Text>,
+    #[schemars(with = "Option<Text>")]
+    password: Option<Password>,
     #[serde(default)]
     style: Style,
 }
@@ -69,7 +70,7 @@ pub struct SparseLookup {
 
 impl Sparse {
     fn named(&self) -> Named<'_> {
-        Named { connection: &self.connection, style: &self.style, login: [&self.user, &self.password] }
+        Named { connection: &self.connection, style: &self.style, login: (self.user.as_ref(), self.password.as_ref()) }
     }
 
     pub fn name(&self) -> &Text {

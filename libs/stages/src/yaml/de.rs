@@ -5,7 +5,7 @@
 use std::fmt::{self, Display};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
-use tutti_record::{Error, Reason, Text};
+use tutti_record::{Error, Reason, Text, secrets};
 
 use super::{MAX_JOB_BYTES, Node, Value};
 use crate::Parameter;
@@ -77,6 +77,23 @@ impl<'a> Reader<'a> {
                 Fault(error.help("give it on the key's own line; text that starts with `{` needs quotes"))
             }),
         }
+    }
+
+    /// Masks the text, and each parameter in it, from the moment that the job is loaded and before any of it is recorded.
+    fn keep_secret(self) -> Result<()> {
+        let keep = |value: &str| {
+            // The stand-in for a missing value is the job's own text.
+            if !(value.starts_with("${") && value.ends_with('}')) {
+                secrets::register(value);
+            }
+        };
+        let written = Reader { parameters: None, ..self }.text()?;
+        let written = Text { text: written, place: Some(self.node.place.clone()) };
+        let whole = substitute_with(&written, self.parameters.unwrap_or_default(), |_, parameter| {
+            keep(&parameter.value);
+            Ok(parameter.value.clone())
+        });
+        whole.map(|whole| keep(&whole)).map_err(Fault)
     }
 
     fn parsed<T: std::str::FromStr>(self, what: &str) -> Result<T> {
@@ -182,6 +199,7 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
                 visitor.visit_newtype_struct(parts).map_err(de::Error::custom)
             }
             "$Formula" => visitor.visit_newtype_struct(Reader { parameters: None, ..self }),
+            "$Secret" => self.keep_secret().and_then(|()| visitor.visit_newtype_struct(self)),
             _ => visitor.visit_newtype_struct(self),
         }
     }

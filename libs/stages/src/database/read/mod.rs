@@ -18,7 +18,7 @@ use tutti_record::{ColumnSet, Result, Schema, Text};
 use watermark::{Incremental, Watermark};
 
 use super::relay::Relay;
-use super::{Database, Named, ScriptOption, Statements, Style, note_read};
+use super::{Database, Named, Password, ScriptOption, Statements, Style, note_read};
 use crate::read_file::UNKNOWN_BYTES;
 use crate::{Access, Composer, Context, Input, MAIN, Operator, Outlook, Resource, Shape, Stage, Step, Stream, Use};
 
@@ -67,14 +67,15 @@ pub struct ReadDatabase {
     /// Unless it is empty, replaces the connection's user.
     user: Option<Text>,
     /// Unless it is empty, replaces the connection's password. Give it as a secret parameter.
-    password: Option<Text>,
+    #[schemars(with = "Option<Text>")]
+    password: Option<Password>,
     #[serde(default)]
     style: Style,
 }
 
 impl ReadDatabase {
     fn named(&self) -> Named<'_> {
-        Named { connection: &self.connection, style: &self.style, login: [&self.user, &self.password] }
+        Named { connection: &self.connection, style: &self.style, login: (self.user.as_ref(), self.password.as_ref()) }
     }
 
     fn scripts(&self) -> [(&str, &ScriptOption); 4] {

@@ -17,7 +17,7 @@ use tutti_record::batch::Projection;
 use tutti_record::{ColumnSet, Result, Schema, Text};
 
 use super::relay::Relay;
-use super::{Named, OnError, ScriptOption, Style};
+use super::{Named, OnError, Password, ScriptOption, Style};
 use crate::matching::IfRepeated;
 use crate::selection::{Chosen, Selection};
 use crate::{
@@ -101,7 +101,8 @@ pub struct WriteDatabase {
     /// Unless it is empty, replaces the connection's user.
     user: Option<Text>,
     /// With `immediate`, and unless it is empty, replaces the connection's password. Give it as a secret parameter.
-    password: Option<Text>,
+    #[schemars(with = "Option<Text>")]
+    password: Option<Password>,
     #[serde(default)]
     style: Style,
 }
@@ -124,7 +125,7 @@ enum CommitWhen {
 
 impl WriteDatabase {
     fn named(&self) -> Named<'_> {
-        Named { connection: &self.connection, style: &self.style, login: [&self.user, &self.password] }
+        Named { connection: &self.connection, style: &self.style, login: (self.user.as_ref(), self.password.as_ref()) }
     }
 
     fn row_scripts(&self) -> [(Verb, &'static str, &ScriptOption); 4] {
