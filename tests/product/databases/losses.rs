@@ -173,6 +173,8 @@ fn a_watermark_outlives_new_columns_and_serves_one_source() {
         fails("table: u", "is the state of a read of t in db");
         db.sql("INSERT INTO t VALUES (3, 9, 5)");
         fails("table: t, columns: {id: int64, v: int64}", "the columns have changed");
+        db.sql("DELETE FROM t WHERE id = 1");
+        fails("table: t, columns: {id: int64, v: int64}", "the columns have changed");
     });
 }
 
@@ -323,6 +325,10 @@ fn a_late_row_among_too_many_ties_is_not_passed_over() {
         db.sql("INSERT INTO t VALUES (0, 1)");
         run().failed_with("the new ones cannot be told");
         db.sql("UPDATE t SET v = 2 WHERE id = 0");
+        // As many rows as before, but one of them is new.
+        db.sql("UPDATE t SET id = -7 WHERE id = 7");
+        run().failed_with("the new ones cannot be told");
+        db.sql("UPDATE t SET id = 7 WHERE id = -7");
         assert_eq!(db.get(since), "0|2");
     });
 }

@@ -128,10 +128,9 @@ impl Part for Reader {
 
     fn conclude(&mut self, out: &mut Out) -> Result<()> {
         let mut session = self.session.take().ok_or_else(|| Error::internal("a reader lost its session"))?;
-        relay::run(&self.plan.after, &mut session, out)?;
         let watermark = self.tracker.take().map(|tracker| tracker.stage(&self.run)).transpose()?;
         out.effects.extend(watermark.map(Effect::Staged));
-        Ok(())
+        relay::run(&self.plan.after, &mut session, out)
     }
 }
 

@@ -4,7 +4,7 @@
 //! a greater one. The next run reads from that value on and passes over those rows, so a row that arrives among them
 //! later is not missed. The state is a staged file, which changes after all the run's other targets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, Write};
 
 use arrow_array::{BooleanArray, RecordBatch};
@@ -21,7 +21,7 @@ use super::select::{Seen, Select};
 use crate::Composer;
 
 const VERSION: u32 = 1;
-/// How many different rows are remembered. Past that, only their number for each value is.
+/// How many different rows are remembered. Past that, only their number and the sum of their hashes are, for each value.
 pub(super) const MOST_REMEMBERED: usize = 250_000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,16 +81,20 @@ impl Watermark {
         format!(", from the {} in {}", self.column.name, self.target.name)
     }
 
-    fn cannot_tell(&self, were_too_many: bool, value: &[u8]) -> Error {
-        let (name, value) = (&self.column.name, String::from_utf8_lossy(value));
-        let (cause, remedy) = match were_too_many {
-            true => (format!("those were over {MOST_REMEMBERED}"), "use a `column` with finer values"),
-            false => ("the columns have changed".into(), "run once with the earlier columns"),
-        };
+    fn cannot_tell(&self, rank: i128, cause: &str, remedy: &str) -> Error {
+        let (name, value) = (&self.column.name, self.value(rank));
         Error::failed(format!(
-            "more rows have `{name}` = {value} than were read, and {cause}, so the new ones cannot be told"
+            "rows with `{name}` = {value} have been read, and {cause}, so the new ones cannot be told"
         ))
-        .help(format!("{remedy}; or remove {}, and set `start` to read all of them again", self.target.name))
+        .help(format!(
+            "{remedy}; or remove {}, and set `start` to that value to read them again, or above it if none is new",
+            self.target.name
+        ))
+    }
+
+    fn too_many(&self, rank: i128) -> Error {
+        let cause = format!("have changed since, but over {MOST_REMEMBERED} could not be remembered");
+        self.cannot_tell(rank, &cause, "use a `column` with finer values, or a smaller `overlap`")
     }
 
     /// A number that orders the values.
@@ -133,27 +137,45 @@ struct State {
     source: Option<String>,
     /// Under other conditions, rows below the value would never be read.
     conditions: Vec<String>,
-    /// The columns that the hashes are of, with their types. Empty if there were too many rows to remember.
+    /// The columns that the hashes are of, with their types.
     hashed: String,
     /// The names of those columns.
     #[serde(default)]
     names: Vec<String>,
-    /// How many of the rows with `value` had each hash. With no `hashed`, only their sum counts.
+    /// Whether there were too many rows to remember. Each value then has one hash, which is the sum of its rows'.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    are_summed: bool,
+    /// How many of the rows with `value` had each hash.
     rows: BTreeMap<u64, u64>,
     /// The same for each greater value.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     above: BTreeMap<String, BTreeMap<u64, u64>>,
 }
 
-/// How many rows had each rank and hash. Where they are only counted, the hash is 0.
-type Rows = BTreeMap<(i128, u64), u64>;
+/// The rows with each rank and hash. Where they are not told apart, the hash is 0.
+type Rows = BTreeMap<(i128, u64), Tally>;
+
+/// How many rows there are, and the wrapping sum of their hashes.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Tally {
+    count: u64,
+    sum: u64,
+}
+
+impl Tally {
+    fn add(&mut self, Self { count, sum }: Self) {
+        (self.count, self.sum) = (self.count.saturating_add(count), self.sum.wrapping_add(sum));
+    }
+}
 
 pub(super) struct Tracker {
     pub plan: Watermark,
     position: usize,
     /// The rank of the old value, and the rows that were read from there on and have not come again.
     old: (Option<i128>, Rows),
-    were_too_many: bool,
+    were_summed: bool,
+    /// The ranks at which rows were passed over on trust, until their sum can be checked.
+    trusted: BTreeSet<i128>,
     ties: Ties,
     /// It has the old value until the read ends.
     state: State,
@@ -171,8 +193,8 @@ enum Ties {
     Hash,
     /// The job has more columns now. These are the ones that it had.
     HashOf(Vec<usize>),
-    /// They were too many, or a column has gone or changed its type, so all that is known is their number.
-    Count,
+    /// A column has gone or changed its type, so they cannot be.
+    Unknown,
 }
 
 fn listed<'a>(columns: impl Iterator<Item = &'a Column>) -> String {
@@ -190,6 +212,7 @@ impl Tracker {
             conditions: plan.conditions.clone(),
             hashed: listed(columns.iter()),
             names: columns.names().map(str::to_owned).collect(),
+            are_summed: false,
             rows: BTreeMap::new(),
             above: BTreeMap::new(),
         };
@@ -224,20 +247,22 @@ impl Tracker {
             Ok(kept) if !kept.is_empty() && listed(kept.iter().map(|&at| &columns[at])) == old.hashed => {
                 Ties::HashOf(kept)
             }
-            _ => Ties::Count,
+            _ => Ties::Unknown,
         };
         let mut rows = Rows::new();
         for (value, hashes) in old.value.iter().zip([&old.rows]).chain(&old.above) {
             let rank = plan.rank(value.as_bytes())?;
             for (&hash, &count) in hashes {
-                let sum = rows.entry((rank, if matches!(ties, Ties::Count) { 0 } else { hash })).or_default();
-                *sum = sum.saturating_add(count);
+                let key = if old.are_summed || matches!(ties, Ties::Unknown) { 0 } else { hash };
+                let sum = if old.are_summed { hash } else { hash.wrapping_mul(count) };
+                rows.entry((rank, key)).or_default().add(Tally { count, sum });
             }
         }
         Ok(Self {
-            new: (rank, if matches!(ties, Ties::Hash) { rows.clone() } else { Rows::new() }),
+            new: (rank, if matches!(ties, Ties::Hash) && !old.are_summed { rows.clone() } else { Rows::new() }),
             old: (rank, rows),
-            were_too_many: old.hashed.is_empty(),
+            were_summed: old.are_summed,
+            trusted: BTreeSet::new(),
             state: State { value: old.value, ..fresh },
             ceiling: Some(i128::MAX),
             lag: plan.lag(),
@@ -297,9 +322,9 @@ impl Tracker {
                 .help("give such rows a value, or leave them out with `where`")
             })?;
             let rank = self.plan.rank(value)?;
-            let was_read = Some(rank) < self.old.0 || self.recognise(rank, old_hash, value)?;
+            let was_read = Some(rank) < self.old.0 || self.recognise(rank, old_hash)?;
             self.rise(rank);
-            if Some(rank) >= self.new.0 && !(was_read && matches!(self.ties, Ties::Hash)) {
+            if Some(rank) >= self.new.0 && !(was_read && matches!(self.ties, Ties::Hash) && !self.were_summed) {
                 self.remember(rank, hash);
             }
             is_new.push(!was_read);
@@ -307,13 +332,17 @@ impl Tracker {
         Ok(arrow_select::filter::filter_record_batch(rows, &BooleanArray::from(is_new))?)
     }
 
-    fn recognise(&mut self, rank: i128, hash: u64, value: &[u8]) -> Result<bool> {
-        let is_counted = matches!(self.ties, Ties::Count);
-        match self.old.1.get_mut(&(rank, if is_counted { 0 } else { hash })) {
-            Some(0) if is_counted => Err(self.plan.cannot_tell(self.were_too_many, value)),
-            None | Some(0) => Ok(false),
+    fn recognise(&mut self, rank: i128, hash: u64) -> Result<bool> {
+        let is_unknown = matches!(self.ties, Ties::Unknown);
+        match self.old.1.get_mut(&(rank, if self.were_summed || is_unknown { 0 } else { hash })) {
+            Some(_) if is_unknown => {
+                Err(self.plan.cannot_tell(rank, "the columns have changed", "go on reading the earlier columns"))
+            }
+            Some(Tally { count: 0, .. }) if self.were_summed => Err(self.plan.too_many(rank)),
+            None | Some(Tally { count: 0, .. }) => Ok(false),
             Some(left) => {
-                *left -= 1;
+                (left.count, left.sum) = (left.count - 1, left.sum.wrapping_sub(hash));
+                self.trusted.extend(self.were_summed.then_some(rank));
                 Ok(true)
             }
         }
@@ -332,13 +361,17 @@ impl Tracker {
         let rows = &mut self.new.1;
         let is_full = rows.len() >= MOST_REMEMBERED;
         self.counted = self.counted.max(is_full.then_some(rank));
-        *rows.entry((rank, if is_full { 0 } else { hash })).or_default() += 1;
+        rows.entry((rank, if is_full { 0 } else { hash })).or_default().add(Tally { count: 1, sum: hash });
         if rows.len() > 2 * MOST_REMEMBERED {
             self.forgotten = self.forgotten.max(rows.pop_first().map(|((rank, _), _)| rank));
         }
     }
 
     pub fn stage(self, run: &str) -> Result<Commit> {
+        let differs = |rank: &&i128| self.old.1.get(&(**rank, 0)) != Some(&Tally::default());
+        if let Some(&rank) = self.trusted.iter().find(differs) {
+            return Err(self.plan.too_many(rank));
+        }
         let Self { plan, mut state, new: (floor, rows), .. } = self;
         let matters = |rank: Option<i128>| rank.is_some() && rank >= floor;
         if matters(self.forgotten) {
@@ -353,14 +386,15 @@ impl Tracker {
         let value = floor.filter(|_| floor >= first_day).map(|floor| plan.value(floor));
         state.value = value.filter(|value| parse_value(value, &plan.column.ty).is_ok()).or(state.value);
         let own = state.value.as_ref().map(|value| plan.rank(value.as_bytes())).transpose()?;
-        let is_counted = matters(self.counted);
-        if is_counted {
-            state.hashed.clear();
+        state.are_summed = matters(self.counted);
+        let mut kept = Rows::new();
+        for ((rank, hash), tally) in rows {
+            kept.entry((rank, if state.are_summed { 0 } else { hash })).or_default().add(tally);
         }
-        for ((rank, hash), count) in rows {
+        for ((rank, hash), Tally { count, sum }) in kept {
             let hashes =
                 if Some(rank) == own { &mut state.rows } else { state.above.entry(plan.value(rank)).or_default() };
-            *hashes.entry(if is_counted { 0 } else { hash }).or_default() += count;
+            hashes.insert(if state.are_summed { sum } else { hash }, count);
         }
         let ((mut file, commit), text) =
             (plan.target.stage(run)?, serde_json::to_string(&state).map_err(Error::internal)?);
