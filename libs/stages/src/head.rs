@@ -111,6 +111,12 @@ impl Stage for Head {
         vec![&self.input]
     }
 
+    /// The first rows of each group are chosen for what they hold, such as the latest change to each key.
+    fn thins_rows(&self) -> bool {
+        self.partition_by.0.is_empty()
+            && (self.rows.0.is_some() || self.skip > 0 || self.every > Some(1) || self.partitions.is_some())
+    }
+
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         let mut input = only(inputs)?;
         let (groups, order_by) = (self.partition_by.keys(&input.schema)?, self.order_by.sort_keys(&input.schema)?);

@@ -37,6 +37,12 @@ impl Stage for Sample {
         vec![&self.input]
     }
 
+    fn thins_rows(&self) -> bool {
+        let percents: Vec<f64> = self.percent.into_iter().chain(self.outputs.values().copied()).collect();
+        let shares_out_all = bounds(&percents).is_ok_and(|bounds| bounds.last() == Some(&1.0));
+        self.max_rows.is_some() || !(shares_out_all || self.every == Some(1))
+    }
+
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         self.outputs.keys().try_for_each(|name| check_output_name(name, &[]))?;
         let named = self.outputs.iter().map(|(name, &percent)| (name.as_str(), percent));

@@ -45,6 +45,16 @@ pub trait Stage {
         UseOfOrder::Observes
     }
 
+    /// Whether no later run gets the rows that it gives.
+    fn gives_rows_once(&self) -> bool {
+        false
+    }
+
+    /// Whether it leaves out rows for their number or by chance, whatever they hold.
+    fn thins_rows(&self) -> bool {
+        false
+    }
+
     /// What it touches outside the job. `tutti check` reports these, and `tutti test` runs no stage that has any.
     fn uses(&self) -> Vec<Use> {
         Vec::new()

@@ -34,6 +34,10 @@ impl Stage for Tail {
         vec![&self.input]
     }
 
+    fn thins_rows(&self) -> bool {
+        self.rows.0.is_some() || self.partitions.is_some()
+    }
+
     fn compose(&self, inputs: Vec<Stream>, composer: &mut dyn Composer) -> Result<()> {
         let input = only(inputs)?;
         let (order_by, partitions) =

@@ -346,3 +346,32 @@ fn a_preview_lets_no_function_change_a_table() {
         assert_eq!(db.t(), "1|a");
     });
 }
+
+#[test]
+fn an_incremental_read_does_not_lose_its_rows_to_a_part_of_them() {
+    let db = Database::new(Way::Sqlite, None).unwrap();
+    db.sql("CREATE TABLE t (id int); INSERT INTO t VALUES (1), (2), (3)");
+    let run = |part: &str, more: &str| {
+        db.run(&format!(
+            "all: {{type: read_database, connection: db, table: t, incremental: {{column: id, state: mark.json}}}}
+             made: {{type: transformer, input: all, add: {{n: id + 1}}}}
+             bad: {{type: write_file, input: made.rejects, path: bad.csv}}
+             got: {{input: made, {part}}}\n{OUT}\n{more}"
+        ))
+    };
+    for part in ["type: head, rows: 1", "type: tail", "type: sample, percent: 50", "type: sample, every: 2"] {
+        for ended in [run(part, ""), db.tutti("check job.yaml")] {
+            assert!(ended.status == Some(2) && ended.stderr.contains("would be lost"), "{part}: {}", ended.stderr);
+        }
+        assert!(!db.path("mark.json").exists());
+    }
+    for (part, more, rows) in [
+        ("type: head, rows: all", "", 3),
+        ("type: head, rows: 1, partition_by: id", "", 3),
+        ("type: head, rows: 1", "kept: {type: write_file, input: made, path: all.csv}", 1),
+    ] {
+        run(part, more).succeeded();
+        assert_eq!(db.read("out.csv").lines().count(), 1 + rows);
+        std::fs::remove_file(db.path("mark.json")).unwrap();
+    }
+}

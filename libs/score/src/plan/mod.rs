@@ -8,6 +8,7 @@ mod outlook;
 mod place;
 mod route;
 pub(crate) mod sketch;
+mod thinning;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -116,7 +117,8 @@ struct Published {
 /// Reports the first mistake of each stage whose inputs are sound.
 pub fn plan(job: &Job, configuration: &Configuration, hosts: &Hosts, settings: &Settings) -> Result<Plan, Vec<Error>> {
     let cluster = place::Cluster::new(configuration, hosts, &settings.lost_hosts)?;
-    let (draft, errors) = draft(job, &cluster, settings)?;
+    let (draft, mut errors) = draft(job, &cluster, settings)?;
+    errors.extend(thinning::mistakes(job));
     if !errors.is_empty() {
         return Err(errors);
     }

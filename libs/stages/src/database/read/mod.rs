@@ -93,6 +93,10 @@ impl Stage for ReadDatabase {
         Vec::new()
     }
 
+    fn gives_rows_once(&self) -> bool {
+        self.incremental.is_some()
+    }
+
     fn uses(&self) -> Vec<Use> {
         let named = self.named();
         let table = self.table.iter().map(|table| named.uses(Access::Reads, Resource::Table, table));
