@@ -375,3 +375,38 @@ fn an_incremental_read_does_not_lose_its_rows_to_a_part_of_them() {
         std::fs::remove_file(db.path("mark.json")).unwrap();
     }
 }
+
+#[test]
+fn a_row_that_updates_nothing_is_refused() {
+    on_all(|db| {
+        db.sql("CREATE TABLE t (id int, name text); INSERT INTO t VALUES (1, 'a')");
+        let own = "update_sql: 'UPDATE t SET name = :name WHERE id = :id'";
+        for (turn, how) in ["commit: atomic", "if_repeated: all", own, "commit: immediate"].into_iter().enumerate() {
+            let (options, before) = (format!("mode: update, keys: id, {how}"), db.t());
+            db.put("2,lost", &options).failed_with("no row was updated");
+            assert_eq!(db.t(), before);
+            db.put(&format!("1,n{turn} 2,lost"), &format!("{options}, reject_columns: {{code: code}}")).succeeded();
+            assert_eq!([db.t(), db.rows("bad.csv")], [format!("1|n{turn}"), "2|lost|02000".into()]);
+        }
+        let ended = db.put("2,lost", "mode: update, keys: id, commit: immediate, on_row_error: warn").succeeded();
+        assert!(ended.stderr.contains("no row was updated"), "{}", ended.stderr);
+        db.write("job.yaml", format!("rules: datastage\n{}", db.read("job.yaml").replace(", on_row_error: warn", "")));
+        assert!(!db.tutti("run job.yaml").succeeded().stderr.contains("no row was updated"));
+    });
+}
+
+#[test]
+fn a_null_key_is_not_inserted_by_every_run() {
+    on_each(&[Way::Sqlite, Way::Postgres], |db| {
+        db.sql("CREATE TABLE t (id int, name text)");
+        for how in ["upsert", "upsert, commit: immediate", "insert_new", "delete_then_insert"] {
+            let options = format!("keys: name, mode: {how}");
+            db.put("2,", &options).failed_with("the key `name` is null");
+            db.put("1,a 2,", &format!("{options}, reject_columns: {{code: code}}")).succeeded();
+            assert_eq!([db.t(), db.rows("bad.csv")], ["1|a", "2||22004"]);
+        }
+        db.write("job.yaml", format!("rules: datastage\n{}", db.read("job.yaml")));
+        db.tutti("run job.yaml").succeeded();
+        assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), "1 2");
+    });
+}

@@ -13,8 +13,11 @@ impl Database<'_> {
             "in.csv",
             format!("id,name\n{}", rows.split_whitespace().map(|row| format!("{row}\n")).collect::<String>()),
         );
-        let rejects =
-            if options.contains("reject") { "bad: {type: write_file, input: put.rejects, path: bad.csv}" } else { "" };
+        let rejects = if options.contains("reject_columns") {
+            "bad: {type: write_file, input: put.rejects, path: bad.csv}"
+        } else {
+            ""
+        };
         self.run(&format!(
             "{IN}\nput: {{type: write_database, input: in, connection: db, table: t, {options}}}\n{rejects}"
         ))
@@ -48,7 +51,9 @@ fn each_mode_does_what_taking_the_rows_in_turn_would() {
             }
             let commit = if turn < 6 { "atomic" } else { "immediate" };
             let text: String = rows.iter().map(|(id, name)| format!("{id},{name} ")).collect();
-            db.put(&text, &format!("mode: {mode}, keys: id, if_repeated: {winner}, commit: {commit}")).succeeded();
+            let unmatched = if *mode == "update" { ", reject_when: sql_error" } else { "" };
+            db.put(&text, &format!("mode: {mode}, keys: id, if_repeated: {winner}, commit: {commit}{unmatched}"))
+                .succeeded();
             let expected: Vec<String> = model.iter().map(|(id, name)| format!("{id}|{name}")).collect();
             assert_eq!(db.t(), expected.join(" "), "{mode}, {winner}, {commit}");
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
 use tutti_record::keys::common_type;
 use tutti_record::{Column, Error, Length, Result, Schema, Type, batch};
 
@@ -27,6 +27,7 @@ struct Place {
     /// In SQL. `None` if only the job's own statements use it.
     name: Option<String>,
     holds: Holds,
+    is_needed_key: bool,
 }
 
 /// The type in which values of `from` are sent to a column.
@@ -72,6 +73,7 @@ impl Layout {
                 source: (at, column.ty.clone()),
                 name,
                 holds: found.map_or(Holds::Other, |found| found.holds),
+                is_needed_key: load.needs_whole_keys && load.keys.contains(&column.name),
             });
         }
         if columns.is_empty() && !load.columns.is_empty() {
@@ -95,6 +97,11 @@ impl Layout {
             for (row, message, _) in failures {
                 let failure = Failure::new("22000", 0, format!("column `{}`: {message}", column.name));
                 refusals.add(row, failure.help("convert the value in a transformer, or change the table's column"));
+            }
+            if place.is_needed_key && array.null_count() > 0 {
+                let failure =
+                    Failure::new("22004", 0, format!("the key `{}` is null, so it matches no row", column.name));
+                (0..array.len()).filter(|&row| array.is_null(row)).for_each(|row| refusals.add(row, failure.clone()));
             }
             refusals.bent += bent;
             columns.push(array);

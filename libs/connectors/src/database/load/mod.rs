@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use staging::Staging;
 use tutti_record::{Error, Schema};
 
-use super::{Connection, Described, Leniency, Naming, Outcome, Script, Session, Sql, TableName};
+use super::{Connection, Described, Failure, Leniency, Naming, Outcome, Script, Session, Sql, TableName};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -106,6 +106,10 @@ pub struct Load {
     pub given: Vec<(Verb, Script)>,
     /// Rows may have equal keys, and then take effect one after the other.
     pub keys_repeat: bool,
+    /// A row that updates nothing is refused.
+    pub must_update: bool,
+    /// A row with a null key is refused. It would match nothing, and so be inserted again by every run.
+    pub needs_whole_keys: bool,
     pub drops_unmatched: bool,
     pub leniency: Leniency,
     /// What fills the job's fixed-length strings.
@@ -169,6 +173,15 @@ impl Load {
     fn describe(&self, session: &mut Session) -> Outcome<Vec<Described>> {
         let table = self.table.as_ref().ok_or_else(|| Error::internal("a load has no table"))?;
         Ok(session.table(table)?.ok_or_else(|| self.missing_table())?)
+    }
+
+    /// For a row that updates nothing, where nothing takes it.
+    fn unmatched(&self, failure: Failure) -> Failure {
+        failure.help(format!(
+            "to insert such rows, use `mode: upsert`; to set them aside, add a stage with `input: {}.rejects`; or to \
+             ignore them, set `reject_when: sql_error`",
+            self.stage
+        ))
     }
 
     pub fn missing_table(&self) -> Error {

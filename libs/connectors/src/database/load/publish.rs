@@ -4,8 +4,10 @@ use std::any::Any;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tutti_record::{Error, Result, Schema};
+use tutti_record::text::excerpt;
+use tutti_record::{Error, Result, Schema, Type};
 
+use super::rows::no_row;
 use super::staging::{ROW, State, lost};
 use super::statements::Statements;
 use super::tables::{Manner, prepare};
@@ -157,8 +159,14 @@ fn move_all(session: &mut Session, load: &Load, verb: Verb, run: &str) -> Outcom
     let layout = Layout::new(load, dialect, Some(&load.describe(session)?))?;
     let is_numbered = session.table(&staging)?.ok_or_else(lost)?.iter().any(|own| own.column.name == ROW);
     let order = if is_numbered { format!(" ORDER BY s.{}", dialect.quote(ROW)) } else { String::new() };
-    let statement = Statements::new(load, &layout, dialect).for_all_rows(verb, &staging.sql(dialect), &order);
-    statement.map_or(Ok(()), |sql| session.run(sql))
+    let (statements, staging) = (Statements::new(load, &layout, dialect), staging.sql(dialect));
+    if let Some(key) = load.keys.first().filter(|_| load.must_update)
+        && let Some(value) = session.values(statements.any_unmatched(&staging, key), &Type::STRING)?.pop()
+    {
+        let value = value.map_or("null".into(), |value| excerpt(value.as_bytes()));
+        return Err(load.unmatched(no_row("updated").context(format!("for the row with {key} = {value}"))));
+    }
+    statements.for_all_rows(verb, &staging, &order).map_or(Ok(()), |sql| session.run(sql))
 }
 
 fn move_one_by_one(session: &mut Session, load: &Load, run: &str) -> Outcome<()> {

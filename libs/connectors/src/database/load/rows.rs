@@ -54,6 +54,10 @@ fn blame(row: usize, failure: Failure) -> Failure {
     Failure { error: failure.error.in_row(Some(row)), ..failure }
 }
 
+pub(super) fn no_row(past: &str) -> Failure {
+    Failure::new("02000", 0, format!("no row was {past}"))
+}
+
 pub struct RowWriter {
     layout: Layout,
     mode: Mode,
@@ -66,6 +70,8 @@ pub struct RowWriter {
     commits_itself: bool,
     keys: Vec<usize>,
     rejects: Vec<RejectWhen>,
+    /// What a row that updates nothing fails with, if that is an error and nothing takes such rows.
+    unmatched: Option<Failure>,
     window: usize,
     largest_window: usize,
 }
@@ -93,7 +99,9 @@ impl RowWriter {
             || ((skips_repeated_keys || rejects.contains(&RejectWhen::SqlError)) && !session.has_savepoints());
         let window = if one_by_one { 1 } else { usize::MAX };
         let keys = if statements.len() > 1 { layout.schema.indexes_of(&load.keys)? } else { Vec::new() };
-        let (mode, rejects) = (load.mode, rejects.to_vec());
+        let unmatched = (load.must_update && rejects.is_empty()).then(|| load.unmatched(no_row("updated")));
+        let (mode, rejects) =
+            (load.mode, rejects.iter().copied().chain(load.must_update.then_some(RejectWhen::NotUpdated)).collect());
         Ok(Self {
             layout,
             mode,
@@ -103,6 +111,7 @@ impl RowWriter {
             commits_itself,
             keys,
             rejects,
+            unmatched,
             window,
             largest_window: window,
         })
@@ -132,6 +141,9 @@ impl RowWriter {
             let count = hashes.iter().skip(done).take(most).position(|hash| !seen.insert(hash)).unwrap_or(most);
             match session.attempt(|session| self.apply(session, &rows.slice(done, count)))? {
                 Ok(idle) => {
+                    if let Some(((row, _), failure)) = idle.first().zip(self.unmatched.as_ref()) {
+                        return Err(blame(numbers[done + row], failure.clone()));
+                    }
                     idle.into_iter().for_each(|(row, failure)| refusals.add(numbers[done + row], failure));
                     self.window = self.window.max(2 * count).min(self.largest_window);
                 }
@@ -170,7 +182,7 @@ impl RowWriter {
             let mut touched = self.run(session, *verb, statements, &rows, rejects_idle || only_idle_go_on)?.into_iter();
             left.retain(|&row| match touched.next() {
                 Some(0) if rejects_idle => {
-                    rejected.push((row as usize, Failure::new("02000", 0, format!("no row was {past}"))));
+                    rejected.push((row as usize, no_row(past)));
                     false
                 }
                 count => !only_idle_go_on || count == Some(0),

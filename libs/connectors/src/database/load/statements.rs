@@ -55,11 +55,33 @@ impl<'a> Statements<'a> {
         }
     }
 
+    fn staged(&self, own: &str) -> String {
+        format!("s.{}", self.dialect.quote(own))
+    }
+
+    /// That a staged row `s` has the keys of the table's row `t`.
+    fn matching(&self) -> String {
+        joined(&self.keys, " AND ", |own, name| format!("t.{name} = {}", self.staged(own)))
+    }
+
+    /// Asks for one key of one row of `staging` that matches none of the table's.
+    pub fn any_unmatched(&self, staging: &str, key: &str) -> String {
+        let (key, (top, end)) = (self.staged(key), self.dialect.limit(1));
+        format!("SELECT {top}{key} FROM {staging} s{}{end}", self.only_unmatched())
+    }
+
+    fn only_unmatched(&self) -> String {
+        let (table, on) = (&self.table, self.matching());
+        self.keys
+            .first()
+            .map(|(_, key)| format!(" LEFT JOIN {table} t ON {on} WHERE t.{key} IS NULL"))
+            .unwrap_or_default()
+    }
+
     /// Does with every row of `staging` what `verb` does with one. `order` is empty or an ORDER BY on `s`.
     pub fn for_all_rows(&self, verb: Verb, staging: &str, order: &str) -> Option<String> {
         let Self { dialect, table, .. } = self;
-        let staged = |own: &str| format!("s.{}", dialect.quote(own));
-        let on = joined(&self.keys, " AND ", |own, name| format!("t.{name} = {}", staged(own)));
+        let (staged, on) = (|own: &str| self.staged(own), self.matching());
         let set = |prefix: &str| joined(&self.values, ", ", |own, name| format!("{prefix}{name} = {}", staged(own)));
         Some(match (verb, dialect) {
             (Verb::Update, _) if self.values.is_empty() => return None,
@@ -83,8 +105,7 @@ impl<'a> Statements<'a> {
             }
             (Verb::Insert | Verb::Run, _) => {
                 let only_new = self.load.mode.matches_keys() && self.load.mode != Mode::DeleteThenInsert;
-                let absent = |(_, key): &(&str, &str)| format!(" LEFT JOIN {table} t ON {on} WHERE t.{key} IS NULL");
-                let absent = self.keys.first().filter(|_| only_new).map(absent).unwrap_or_default();
+                let absent = if only_new { self.only_unmatched() } else { String::new() };
                 let values = joined(&self.all, ", ", |own, _| staged(own));
                 format!("INSERT INTO {table} ({}) SELECT {values} FROM {staging} s{absent}{order}", self.names())
             }

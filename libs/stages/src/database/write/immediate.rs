@@ -94,8 +94,10 @@ impl Writer {
         self.bent += refusals.bent;
         out.tally.written += (rows.num_rows() - refusals.rows.len()) as u64;
         let rejects_errors = rejects.when.contains(&RejectWhen::SqlError);
-        let (rejected, lost): (Vec<_>, Vec<_>) =
-            refusals.rows.into_iter().partition(|(_, failure)| rejects_errors || failure.is_no_row());
+        let (rejected, lost): (Vec<_>, Vec<_>) = refusals
+            .rows
+            .into_iter()
+            .partition(|(_, failure)| rejects_errors || (failure.is_no_row() && !rejects.when.is_empty()));
         out.rows(0, rejects.rows(&self.input, rows, &rejected)?);
         match self.dropped.as_mut().filter(|_| !lost.is_empty()) {
             Some(dropped) => dropped.save(&Rejects::with_reasons_only().rows(&self.input, rows, &lost)?, out),

@@ -94,7 +94,8 @@ pub struct WriteDatabase {
     /// With `immediate`, for a refused row that is not rejected: `fail`, or `warn` and save it with the run.
     #[serde(default)]
     on_row_error: OnError,
-    /// Which rows are rejected: `sql_error`, the default, and any of `not_inserted`, `not_updated` and `not_deleted`.
+    /// Which rows are rejected: any of `sql_error`, `not_inserted`, `not_updated` and `not_deleted`. By default
+    /// `sql_error`, and in a new job's `mode: update` also `not_updated`.
     reject_when: Option<Vec<RejectWhen>>,
     /// What the rejects have after the input's columns. By default `{code: reject_code, text: reject_reason}`.
     reject_columns: Option<RejectColumns>,

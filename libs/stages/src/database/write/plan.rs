@@ -94,6 +94,13 @@ impl WriteDatabase {
                     .error(format!("`{ty}` is not the name of a type"))
                     .help("write the whole table in `create_sql`")),
             };
+        // The job's own statements may mean to match nulls, and only an UPDATE says how many rows it touched.
+        let is_strict = !database.rules.drops_failed_rows;
+        let needs_whole_keys =
+            is_strict && given.is_empty() && mode.matches_keys() && mode.verbs().contains(&Verb::Insert);
+        let only_updates =
+            given.iter().flat_map(|(_, script)| &script.statements).all(|sql| sql.first_word() == "UPDATE");
+        let must_update = is_strict && mode == Mode::Update && only_updates && self.reject_when.is_none();
         let mut script = |name, script| database.script(name, script, None, composer);
         let mut load = Load {
             connection: database.connection.clone(),
@@ -107,6 +114,8 @@ impl WriteDatabase {
             mode: if mode == Mode::InsertThenUpdate && is_atomic && given.is_empty() { Mode::Upsert } else { mode },
             given,
             keys_repeat: self.if_repeated == IfRepeated::All && mode.matches_keys(),
+            must_update,
+            needs_whole_keys,
             drops_unmatched: self.unmatched_columns == UnmatchedColumns::Drop,
             leniency: database.leniency(),
             pad: database.rules.pad,
