@@ -410,3 +410,17 @@ fn a_null_key_is_not_inserted_by_every_run() {
         assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), "1 2");
     });
 }
+
+#[test]
+fn a_column_or_table_named_like_a_call_hides_nothing() {
+    on_each(&[Way::Sqlite, Way::Postgres], |db| {
+        db.sql(
+            "CREATE TABLE t (id int, name text); CREATE TABLE call (call int, exec text); INSERT INTO call VALUES (1, 'a');
+             CREATE VIEW calls AS SELECT call AS id, exec AS name FROM call WHERE exec <> 'b'",
+        );
+        for source in ["table: calls", "query: 'SELECT c.call AS id, exec AS name FROM call c ORDER BY call'"] {
+            emptying_t(db, "", &format!("connection: db, {source}")).succeeded();
+            assert_eq!(db.t(), "1|a");
+        }
+    });
+}

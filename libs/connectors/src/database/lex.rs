@@ -42,10 +42,15 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
     tokens
 }
 
+/// The tokens but for blanks and comments.
+pub(super) fn code(text: &str) -> Vec<Token<'_>> {
+    tokens(text).into_iter().filter(|token| token.kind != Kind::Space).collect()
+}
+
 /// The names that follow FROM, JOIN, or a comma in a FROM clause.
 pub(super) fn tables(text: &str) -> Vec<String> {
     const ENDS: &[&str] = &["select", "where", "group", "having", "order", "window", "limit", "values"];
-    let mut tokens = tokens(text).into_iter().filter(|token| !matches!(token.kind, Kind::Space)).peekable();
+    let mut tokens = code(text).into_iter().peekable();
     let (mut names, mut outer, mut in_from, mut is_due) = (Vec::new(), Vec::new(), false, false);
     while let Some(token) = tokens.next() {
         match token.text {
@@ -70,8 +75,7 @@ pub(super) fn tables(text: &str) -> Vec<String> {
 
 /// The words that a parenthesis follows.
 pub(super) fn calls(text: &str) -> Vec<String> {
-    let mut tokens = tokens(text);
-    tokens.retain(|token| token.kind != Kind::Space);
+    let tokens = code(text);
     let calls =
         tokens.windows(2).filter(|two| matches!(two[0].kind, Kind::Word | Kind::QuotedName) && two[1].text == "(");
     calls.map(|two| two[0].text.trim_matches(['"', '`']).to_owned()).collect()
@@ -79,12 +83,22 @@ pub(super) fn calls(text: &str) -> Vec<String> {
 
 /// Whether it runs SQL that it does not spell out, or reaches over a database link.
 pub(super) fn hides_tables(text: &str) -> bool {
-    const WORDS: &[&str] =
-        &["execute", "exec", "call", "dbms_sql", "openquery", "openrowset", "query_to_xml", "table_to_xml", "ts_stat"];
-    let tokens = tokens(text);
+    const FUNCTIONS: &[&str] = &["dbms_sql", "openquery", "openrowset", "query_to_xml", "table_to_xml", "ts_stat"];
+    // Beside any of these, such a word is the name of a column or a table.
+    const BEFORE: &[&str] = &[".", ",", "select", "distinct", "from", "join", "where", "and", "or", "by"];
+    const AFTER: &[&str] = &[
+        ",", ")", ".", ";", "=", "<", ">", "!", "+", "-", "*", "/", "|", "from", "as", "is", "in", "like", "between",
+        "where", "and", "or", "group", "order", "join", "on", "then", "else", "end",
+    ];
+    let (tokens, code) = (tokens(text), code(text));
+    let hides = |(at, word): (usize, &Token)| {
+        let (before, after) = (code[..at].last(), code.get(at + 1));
+        let runs = word.is(&["execute", "exec", "call"]) && !before.is_some_and(|before| before.is(BEFORE));
+        after.is_some_and(|after| (runs && !after.is(AFTER)) || (word.is(FUNCTIONS) && after.is(&["(", "."])))
+    };
     let is_name = |token: &Token| matches!(token.kind, Kind::Word | Kind::QuotedName);
     let is_link = |three: &[Token]| is_name(&three[0]) && three[1].text == "@" && is_name(&three[2]);
-    tokens.iter().any(|token| token.is(WORDS))
+    code.iter().enumerate().any(hides)
         || tokens.windows(3).any(is_link)
         || tables(text).iter().any(|name| name.matches('.').count() > 2)
 }
@@ -217,6 +231,18 @@ mod tests {
         }
         let declared = "declare procedure p is begin x; end; begin p; end;";
         assert_eq!(split(&format!("{declared}\n/\nselect 1\nGO\nselect 2")), [declared, "select 1", "select 2"]);
+    }
+
+    #[test]
+    fn a_call_is_told_from_a_name() {
+        for runs in
+            ["call p()", "{? = call f(?)}", "x; EXEC (@a)", "return query execute 'a'", "for r in execute q loop"]
+        {
+            assert!(hides_tables(runs), "{runs}");
+        }
+        for names in ["select call, exec x from t", "select max(call) from call c", "select a from t where b = exec"] {
+            assert!(!hides_tables(names), "{names}");
+        }
     }
 
     #[test]

@@ -96,7 +96,7 @@ fn about(name: &str, query: &str) -> Sql {
 fn view(dialect: Dialect, view: &TableName) -> Sql {
     let query = match dialect {
         Dialect::Postgres => {
-            "SELECT CASE relkind WHEN 'v' THEN pg_get_viewdef(oid) WHEN 'f' THEN 'EXECUTE' END FROM pg_class \
+            "SELECT CASE relkind WHEN 'v' THEN pg_get_viewdef(oid) WHEN 'f' THEN 'EXECUTE it' END FROM pg_class \
              WHERE oid = to_regclass(?)"
         }
         Dialect::Sqlite => "SELECT sql FROM sqlite_master WHERE type = 'view' AND UPPER(name) = UPPER(?)",
@@ -132,7 +132,7 @@ fn function(dialect: Dialect, name: &str) -> Option<Sql> {
     let query = match dialect {
         Dialect::Postgres => {
             "SELECT CASE WHEN prosrc = '' THEN pg_get_functiondef(p.oid) WHEN lanname IN ('sql', 'plpgsql') THEN prosrc \
-             WHEN provolatile <> 'i' THEN 'EXECUTE' END FROM pg_proc p JOIN pg_language l ON l.oid = prolang \
+             WHEN provolatile <> 'i' THEN 'EXECUTE it' END FROM pg_proc p JOIN pg_language l ON l.oid = prolang \
              WHERE pronamespace <> 'pg_catalog'::regnamespace AND UPPER(proname) = UPPER(?)"
         }
         Dialect::Sqlite => return None,
