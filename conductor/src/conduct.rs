@@ -248,7 +248,7 @@ impl Conductor<'_, '_> {
         let score = &plan.score;
         progress.reached = Reached::Plan;
         self.diary.check_warnings()?;
-        let wanted = claims::of(plan)?;
+        let wanted = plan.claims()?;
         listen(&mut self.signals, &self.runtime)?;
 
         let holder = self.journal.holder(&score.run);
@@ -258,15 +258,16 @@ impl Conductor<'_, '_> {
         };
         let targets = staged.iter().map(|planned| planned.target.clone()).collect();
         // The record comes first, so that not even a lock's file can be left behind unrecorded.
-        let claims = wanted.iter().map(|wanted| wanted.claim.clone()).collect();
+        let claims = wanted.iter().map(|(claim, _)| claim.clone()).collect();
         let record = progress.record.insert(self.journal.begin(&score.run, targets, claims)?);
         progress.locks = staged.iter().map(lock).collect::<Result<Vec<_>>>()?;
         self.journal.refuse_clashes(record)?;
-        for wanted in wanted {
-            wanted.take(&score.run.token, |note| {
+        for (claim, stage) in wanted {
+            let taken = claims::take(&claim, &score.run.token, |note| {
                 note.into_iter().for_each(|note| self.diary.enter(LogEntry::of_conductor(false, note)));
                 self.pause()
-            })?;
+            });
+            taken.map_err(|error| if error.kind == ErrorKind::Interrupted { error } else { error.in_stage(stage) })?;
         }
 
         let signals = listen(&mut self.signals, &self.runtime)?;

@@ -114,7 +114,8 @@ impl KeyPlan {
     /// `None` if a state or a sequence reserves the keys.
     pub fn counting(&self) -> Option<Counting> {
         let after = self.after.as_ref().map(StartQuery::describe).unwrap_or_default();
-        matches!(self.source, Source::Counter).then_some(Counting { after, output: None })
+        let tables = self.after.as_ref().map(StartQuery::tables).unwrap_or_default();
+        matches!(self.source, Source::Counter).then_some(Counting { after, tables, input: None, output: None })
     }
 
     /// Keeps clear of some keys that are in use. A sequence that exists is not ours to raise, so it is only checked.

@@ -5,7 +5,7 @@
 //! [`Operator`] for each of its partitions.
 
 use tutti_connectors::data_set::Placement;
-use tutti_connectors::database::{Connection, Mentions};
+use tutti_connectors::database::{Connection, Mentions, TableName};
 use tutti_connectors::{Catalogue, Source, StoredSet, Target};
 use tutti_expr::transform::Condition;
 use tutti_record::keys::SortKey;
@@ -102,6 +102,11 @@ pub trait Step: Send {
         None
     }
 
+    /// The tables that it is a source of.
+    fn tables(&self) -> Vec<TableName> {
+        Vec::new()
+    }
+
     /// What a row of its first input must meet to have any effect, given which outputs are connected.
     fn keeps_only(&self, _connected: &[bool]) -> Option<Condition> {
         None
@@ -125,8 +130,12 @@ pub trait Step: Send {
 
 /// Keys that count on from the greatest in use.
 pub struct Counting {
-    /// The same for two steps that would start at the same key.
+    /// The same for two steps that would start at the same key, if they looked at the same rows.
     pub after: String,
+    /// The tables that its query looks at.
+    pub tables: Vec<TableName>,
+    /// The input that has the keys in use, if it has no query.
+    pub input: Option<usize>,
     /// The output whose rows put the keys in use; `None` if any may.
     pub output: Option<usize>,
 }

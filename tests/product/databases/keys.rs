@@ -73,6 +73,66 @@ fn two_stages_do_not_count_the_same_keys() {
              put: {{type: write_database, input: both, connection: db, table: t}}"
         ));
         assert!(ended.stderr.contains("t in db would get keys twice"), "{}", ended.stderr);
+        assert!(db.tutti("check job.yaml").stderr.contains("t in db would get keys twice"));
         assert_eq!(db.t(), "");
+    });
+}
+
+#[test]
+fn two_dimensions_may_share_a_log_of_their_changes() {
+    on_each(&[Way::Sqlite], |db| {
+        ["t", "u", "log"]
+            .into_iter()
+            .for_each(|name| drop(db.sql(&format!("CREATE TABLE {name} (id bigint, name text)"))));
+        db.write("in.csv", "name\na\n");
+        let run = |other: &str| {
+            let second = DIMENSION.replace("old", "older").replace("keyed", "also").replace("put: {", "put_too: {");
+            db.run(&format!(
+                "in: {{type: read_file, path: in.csv}}\n{DIMENSION}\n{}
+                 both: {{type: funnel, inputs: [keyed.changes, also.changes]}}
+                 log: {{type: write_database, input: both, connection: db, table: log}}",
+                second.replace("table: t", &format!("table: {other}"))
+            ))
+        };
+        assert!(run("t").stderr.contains("t in db would get keys twice"));
+        run("u").succeeded();
+        assert_eq!([db.t(), db.sql("SELECT * FROM u"), db.sql("SELECT * FROM log")], ["1|a", "1|a", "1|a 1|a"]);
+    });
+}
+
+#[test]
+fn a_table_is_claimed_however_it_is_written() {
+    on_each(&[Way::Postgres], |db| {
+        let own = db.read("connections.yaml").replace("stands_for: oracle", "lock_timeout: 1");
+        let aside = own.replace("db:", "aside:").replace("lock_timeout", "staging_schema: aside, lock_timeout");
+        db.write("connections.yaml", format!("{own}\n{aside}"));
+        db.sql(
+            "CREATE TABLE t (id bigint, name text); CREATE TABLE log (LIKE t); CREATE SCHEMA aside;
+             CREATE TABLE aside.t (LIKE t); CREATE PROCEDURE add(bigint) LANGUAGE sql AS 'INSERT INTO t VALUES ($1)'",
+        );
+        let start = |counted: &str, put: &str| {
+            db.job(
+                "",
+                &format!(
+                    "{IN}\nkeyed: {{{}}}\nput: {{type: write_database, input: keyed, {put}}}
+                     log: {{type: write_database, input: keyed, connection: db, table: log}}",
+                    AFTER.replace("FROM t", &format!("FROM {counted}"))
+                ),
+            );
+            db.keying("a")
+        };
+        let first = start("t", "connection: db, table: t");
+        eventually("the first run", || db.tables().contains("_ok").then_some(()));
+        for put in [
+            "connection: db, sql: 'INSERT INTO public.T VALUES (:id, :name)'",
+            "connection: db, sql: 'CALL add(:id)'",
+            "connection: aside, table: t",
+        ] {
+            finish(start("t", put)).failed_with("another run is still giving keys to");
+        }
+        // Neither the log nor a namesake is claimed.
+        finish(start("aside.t", "connection: db, table: aside.t")).succeeded();
+        finish(first).succeeded();
+        assert_eq!([db.t(), db.sql("SELECT count(*) FROM pg_tables WHERE tablename LIKE 'tutti%'")], ["1|a", "0"]);
     });
 }

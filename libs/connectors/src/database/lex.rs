@@ -73,6 +73,19 @@ pub(super) fn tables(text: &str) -> Vec<String> {
     names
 }
 
+/// The names that follow INTO or UPDATE.
+pub(super) fn written_tables(text: &str) -> Vec<String> {
+    let code = code(text);
+    let writes = |two: &[&Token]| {
+        (two[1].is(&["into"]) && two[0].is(&["insert", "merge", "replace", "ignore", "all"]))
+            || (two[1].is(&["update"]) && !two[0].is(&["for", "do", "key", "then"]))
+    };
+    let start = Token { kind: Kind::Mark, text: ";", span: 0..0 };
+    let words: Vec<&Token> = [&start].into_iter().chain(&code).collect();
+    let rests = words.windows(2).filter(|two| writes(two)).map(|two| &text[two[1].span.end..]);
+    rests.filter_map(|rest| tables(&format!("FROM {rest}")).into_iter().next()).collect()
+}
+
 /// The words that a parenthesis follows.
 pub(super) fn calls(text: &str) -> Vec<String> {
     let tokens = code(text);

@@ -108,11 +108,12 @@ impl Sql {
 
     /// The names in its FROM clauses.
     pub fn tables(&self) -> Vec<super::TableName> {
-        let names = lex::tables(&self.render(false));
-        names
-            .iter()
-            .filter_map(|name| super::TableName::parse(&name.as_str().into(), super::Naming::AsWritten).ok())
-            .collect()
+        parsed(lex::tables(&self.render(false)))
+    }
+
+    /// Those that it inserts into or updates.
+    pub(super) fn written_tables(&self) -> Vec<super::TableName> {
+        parsed(lex::written_tables(&self.render(false)))
     }
 
     pub fn mentions(&self) -> super::Mentions {
@@ -180,6 +181,11 @@ impl Sql {
         let line = tutti_record::secrets::mask(&self.render(false)).split_whitespace().collect::<Vec<_>>().join(" ");
         line.char_indices().nth(SHOWN).map_or(line.clone(), |(end, _)| format!("{}...", &line[..end]))
     }
+}
+
+fn parsed(names: Vec<String>) -> Vec<super::TableName> {
+    let parse = |name: &String| super::TableName::parse(&name.as_str().into(), super::Naming::AsWritten).ok();
+    names.iter().filter_map(parse).collect()
 }
 
 /// For people to read. What is sent is `render`, with the values bound.

@@ -77,6 +77,20 @@ impl Session {
         Ok(seen)
     }
 
+    /// The columns of every table with this name, in whichever schema.
+    pub(super) fn columns_in_any_schema(&mut self, name: &str) -> Outcome<Vec<String>> {
+        let query = match self.dialect {
+            Dialect::Sqlite => "SELECT name FROM pragma_table_info(?)",
+            Dialect::Postgres => {
+                "SELECT attname::text FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE relname::text = ?"
+            }
+            Dialect::Oracle => "SELECT column_name FROM all_tab_columns WHERE table_name = ?",
+            Dialect::Db2 => "SELECT colname FROM syscat.columns WHERE tabname = ?",
+            _ => "SELECT column_name FROM information_schema.columns WHERE table_name = ?",
+        };
+        Ok(self.ask_catalogue(about(name, query))?.lines().map(str::to_owned).collect())
+    }
+
     /// A line for each row.
     fn ask_catalogue(&mut self, query: Sql) -> Outcome<String> {
         match self.values(query, &Type::STRING) {

@@ -1,5 +1,6 @@
 //! The planner. Stages compose their steps in dependency order; passes over the steps then finish the score.
 
+mod claims;
 mod composer;
 mod finish;
 mod memory;
@@ -123,7 +124,10 @@ pub fn plan(job: &Job, configuration: &Configuration, hosts: &Hosts, settings: &
         return Err(errors);
     }
     let configuration = cluster.used_by(&draft);
-    finish::finish(draft, &configuration, hosts, settings).map_err(|error| vec![error.with_kind(ErrorKind::Failed)])
+    let plan =
+        finish::finish(draft, &configuration, hosts, settings).map_err(|error| error.with_kind(ErrorKind::Failed))?;
+    plan.claims()?;
+    Ok(plan)
 }
 
 /// The steps of every stage that can be composed, and the mistakes of the others.

@@ -81,6 +81,10 @@ impl StartQuery {
         format!("`{}` in {}", self.query, self.connection.name)
     }
 
+    pub fn tables(&self) -> Vec<TableName> {
+        self.query.tables()
+    }
+
     /// The least key that is free.
     pub fn first_key(&self) -> Result<u64> {
         let values = self.connection.open()?.values(self.query.clone(), &Type::Int64);

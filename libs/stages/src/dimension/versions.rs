@@ -72,7 +72,8 @@ impl Step for Versioning {
     }
 
     fn counts_keys(&self) -> Option<Counting> {
-        let own = Counting { after: format!("the greatest `{}`", self.surrogate_key), output: Some(1) };
+        let after = format!("the greatest `{}`", self.surrogate_key);
+        let own = Counting { after, tables: Vec::new(), input: Some(1), output: Some(1) };
         self.new_keys.counting().filter(|_| !self.are_keys_given).and(Some(own))
     }
 

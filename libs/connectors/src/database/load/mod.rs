@@ -165,6 +165,19 @@ impl Load {
         own.cloned().chain(self.before.statements.iter().flat_map(Sql::emptied_tables)).collect()
     }
 
+    /// Its own table, and those that its SQL inserts into or updates.
+    pub fn written_tables(&self) -> Vec<TableName> {
+        let statements = self.scripts().flat_map(|script| &script.statements);
+        self.table.iter().cloned().chain(statements.flat_map(Sql::written_tables)).collect()
+    }
+
+    /// Whether its rows may go to `table`. Where its SQL does not say, as in a call, they may go to any.
+    pub fn may_write(&self, table: &TableName) -> bool {
+        let mut statements = self.given.iter().flat_map(|(_, script)| &script.statements);
+        self.written_tables().iter().any(|own| own.may_be(table))
+            || statements.any(|sql| sql.written_tables().is_empty() && sql.first_word() != "DELETE")
+    }
+
     fn writes(&self, bare: &str) -> bool {
         self.table.as_ref().is_some_and(|table| table.resembles(bare))
     }

@@ -13,7 +13,7 @@ pub(super) use select::Select;
 use serde::{Deserialize, Serialize};
 use split::{Partition, Split};
 use tutti_connectors::Target;
-use tutti_connectors::database::{Connection, Leniency, Matching, Script, Sql};
+use tutti_connectors::database::{Connection, Leniency, Matching, Script, Sql, TableName};
 use tutti_record::{ColumnSet, Result, Schema, Text};
 use watermark::{Incremental, Watermark};
 
@@ -220,6 +220,10 @@ impl Step for Read {
 
     fn holds_rows(&self) -> bool {
         self.connection.is_embedded()
+    }
+
+    fn tables(&self) -> Vec<TableName> {
+        self.select.tables()
     }
 
     fn can_filter(&self) -> bool {

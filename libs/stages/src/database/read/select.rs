@@ -77,7 +77,7 @@ impl Select {
         Ok(select)
     }
 
-    fn tables(&self) -> Vec<TableName> {
+    pub fn tables(&self) -> Vec<TableName> {
         self.table.iter().cloned().chain(self.query.tables()).collect()
     }
 
