@@ -105,3 +105,54 @@ fn an_overlap_takes_late_rows_once() {
         }
     });
 }
+
+#[test]
+fn rows_that_are_remembered_count_once_towards_the_limit() {
+    on_each(&[Way::Postgres], |db| {
+        db.write("connections.yaml", db.read("connections.yaml").replace("stands_for", "lock_timeout: 1, stands_for"));
+        db.sql("CREATE TABLE t AS SELECT generate_series(2, 130000) AS id");
+        let open = db.open("INSERT INTO t VALUES (1)");
+        db.new_ids("column: id").succeeded();
+        db.assert_new("column: id", "");
+        commit(open, "");
+        db.assert_new("column: id", "1");
+    });
+}
+
+#[test]
+fn a_read_waits_for_its_own_load_only_if_that_writes_its_table() {
+    on_each(&[Way::Postgres], |db| {
+        db.sql("CREATE TABLE t (id int); CREATE TABLE u (id int); CREATE VIEW v AS SELECT * FROM t; INSERT INTO t VALUES (5)");
+        // The read begins once the load has a transaction open.
+        let begun = "BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks WHERE mode = ''RowExclusiveLock'' \
+                     AND relation IN (''t''::regclass, ''u''::regclass)) LOOP PERFORM pg_sleep(0.01); END LOOP; END;";
+        db.write("in.csv", "id\n1\n");
+        for (target, mark) in [("u", Some("5")), ("t", None)] {
+            let stages = format!(
+                "new: {{type: read_database, connection: db, table: v, before_sql: '{begun}', incremental: {{column: id, state: mark.json}}}}
+                 in: {{type: read_file, path: in.csv, columns: {{id: nullable int32}}}}
+                 both: {{type: funnel, inputs: [in, new]}}
+                 put: {{type: write_database, input: both, connection: db, table: {target}, commit: immediate}}"
+            );
+            db.run_with("", &stages, "--no-combine").succeeded();
+            assert_eq!(db.mark()["value"].as_str(), mark);
+            std::fs::remove_file(db.path("mark.json")).unwrap();
+        }
+    });
+}
+
+#[test]
+fn the_greatest_value_is_found_as_the_rows_are_read() {
+    on_postgres(|db| {
+        db.sql("CREATE TABLE t (s text, d numeric(4,2)); INSERT INTO t VALUES ('9', 1.25), ('10', 2.25)");
+        for (heading, name, ty, mark) in [("", "s", "int32", "10"), ("rules: datastage", "d", "decimal[4,1]", "2.")] {
+            let stages = format!(
+                "new: {{type: read_database, connection: db, table: t, columns: {{{name}: '{ty}'}}, incremental: {{column: {name}, state: mark.json}}}}
+                 out: {{type: write_file, input: new, path: out.csv}}"
+            );
+            db.run_with(heading, &stages, "").succeeded();
+            assert!(db.mark()["value"].as_str().unwrap().starts_with(mark), "{}", db.mark());
+            std::fs::remove_file(db.path("mark.json")).unwrap();
+        }
+    });
+}

@@ -5,8 +5,8 @@
 
 use std::time::{Duration, Instant};
 
-use tutti_connectors::database::{Dialect, Session, Sql, Writers};
-use tutti_record::{Error, Result};
+use tutti_connectors::database::{Dialect, Mentions, Reading, Session, Sql, Writers};
+use tutti_record::{Error, Result, Type};
 
 use super::Read;
 use super::select::Seen;
@@ -29,6 +29,7 @@ pub(super) fn allow_for(
     tracker: &mut Tracker,
     plan: &Read,
     (seen, since): (&Seen, Option<&Sql>),
+    run: &str,
     session: &mut Session,
 ) -> Result<()> {
     // SQLite has one writer at a time, so its rows are committed in the order that they are written.
@@ -37,13 +38,23 @@ pub(super) fn allow_for(
     }
     let column = tracker.plan.column.clone();
     let of_rows = |what: &str| plan.select.of(what, since.cloned(), seen.dialect).on_node(0, 1);
-    let greatest = session.values(of_rows(&format!("MAX({})", seen.name(&column.name)?)), &column.ty);
-    let greatest = greatest.map_err(|failure| failure.context(plan.what()))?.pop().flatten();
-    let writers = session.writers()?.ok_or_else(unknowable)?;
+    // The greatest text need not be the greatest value, so all of that is fetched.
+    let (name, is_text) = (seen.name(&column.name)?, matches!(seen.column(&column.name)?.column.ty, Type::String(_)));
+    let query = of_rows(&if is_text { name } else { format!("MAX({name})") });
+    let (reading, mut greatest) =
+        (Reading { leniency: plan.leniency, ..Reading::of(vec![column.nullable(true)].into()) }, None);
+    let asked = session.query(&query, None, &reading, &mut |rows| {
+        greatest = greatest.max(tracker.plan.greatest(rows.column(0))?);
+        Ok(())
+    });
+    asked.map_err(|failure| failure.context(plan.what()))?;
+    let harmless = harmless_loads(plan, session)?;
+    let writers = session.writers(run, &harmless)?.ok_or_else(unknowable)?;
     if wait_for(&writers, MOMENT, session)?.is_some() {
         let rows = session.integer(of_rows("COUNT(*)"))?.unwrap_or(0) as usize;
-        if rows + tracker.remembered() <= MOST_REMEMBERED {
-            return tracker.rise_only_to(None);
+        if rows <= MOST_REMEMBERED {
+            tracker.rise_only_to(None);
+            return Ok(());
         }
         let seconds = plan.connection.lock_seconds;
         if let Some(open) = wait_for(&writers, Duration::from_secs(seconds.into()), session)? {
@@ -53,7 +64,19 @@ pub(super) fn allow_for(
             .help("let it end, or raise the connection's `lock_timeout`; or set `overlap`, if you know how late a row can be"));
         }
     }
-    tracker.rise_only_to(greatest.as_deref())
+    tracker.rise_only_to(greatest);
+    Ok(())
+}
+
+/// The run's immediate loads that write nothing which is read here. They may not commit until the read has ended.
+fn harmless_loads(plan: &Read, session: &mut Session) -> Result<Vec<usize>> {
+    if plan.loads.is_empty() {
+        return Ok(Vec::new());
+    }
+    let read = session.tables_behind(Mentions { tables: plan.select.tables(), ..plan.select.query.mentions() })?;
+    let loads =
+        plan.loads.iter().filter(|load| !read.hides_some && !read.tables.iter().any(|table| load.may_write(table)));
+    Ok(loads.map(|load| load.number).collect())
 }
 
 /// Names one that outlasts the wait.

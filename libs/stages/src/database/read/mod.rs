@@ -13,6 +13,7 @@ pub(super) use select::Select;
 use serde::{Deserialize, Serialize};
 use split::{Partition, Split};
 use tutti_connectors::Target;
+use tutti_connectors::database::load::Load;
 use tutti_connectors::database::{Connection, Leniency, Matching, Script, Sql, TableName};
 use tutti_record::{ColumnSet, Result, Schema, Text};
 use watermark::{Incremental, Watermark};
@@ -176,6 +177,7 @@ impl Stage for ReadDatabase {
             limit,
             split,
             watermark,
+            loads: Vec::new(),
             before,
             after,
             before_node,
@@ -200,6 +202,8 @@ struct Read {
     limit: Option<u64>,
     split: Split,
     watermark: Option<Watermark>,
+    /// With a watermark: the run's immediate loads, whose transactions may be open when the read begins.
+    loads: Vec<Load>,
     before: Script,
     after: Script,
     before_node: Script,
@@ -234,6 +238,9 @@ impl Step for Read {
         // An incremental read knows its rows again by all their values.
         if self.watermark.is_none() {
             self.wanted = self.columns.keep(&crate::all_wanted(outlook.wanted));
+        } else {
+            let loads = outlook.targets.iter().filter_map(|target| target.load.as_deref());
+            self.loads = loads.filter(|load| !load.is_atomic).cloned().collect();
         }
         let pushed = outlook.kept.as_ref().and_then(|kept| pushdown::as_sql(kept, self));
         self.select.conditions.extend(pushed);

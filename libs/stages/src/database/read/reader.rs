@@ -81,7 +81,7 @@ impl Part for Reader {
         let mut tracker = plan.watermark.clone().map(|watermark| Tracker::new(watermark, &plan.columns)).transpose()?;
         let since = tracker.as_ref().map(|tracker| tracker.condition(&seen)).transpose()?.flatten();
         if let Some(tracker) = &mut tracker {
-            late::allow_for(tracker, &plan, (&seen, since.as_ref()), &mut session)?;
+            late::allow_for(tracker, &plan, (&seen, since.as_ref()), &context.run.token, &mut session)?;
         }
         let names = plan.wanted.names().map(|name| seen.name(name)).collect::<Result<Vec<_>>>()?;
         let statement = |mut conditions: Vec<Sql>| {

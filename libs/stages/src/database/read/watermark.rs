@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, Write};
 
-use arrow_array::{BooleanArray, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tutti_connectors::database::{Dialect, Holds, Sql, as_text};
@@ -116,6 +116,12 @@ impl Watermark {
             _ => write::date(slot, (rank as i64).div_euclid(MICROSECONDS_PER_DAY) as i32),
         };
         String::from_utf8_lossy(&slot[..length]).into_owned()
+    }
+
+    /// The greatest rank among some values.
+    pub fn greatest(&self, values: &ArrayRef) -> Result<Option<i128>> {
+        let values = as_text(values, &self.column.ty)?;
+        values.iter().flatten().try_fold(None, |greatest, value| Ok(greatest.max(Some(self.rank(value)?))))
     }
 
     /// The overlap, as a difference of ranks.
@@ -274,14 +280,9 @@ impl Tracker {
         })
     }
 
-    pub fn remembered(&self) -> usize {
-        self.old.1.len()
-    }
-
-    /// With no value, the watermark stays where it is.
-    pub fn rise_only_to(&mut self, value: Option<&str>) -> Result<()> {
-        self.ceiling = value.map(|value| self.plan.rank(value.as_bytes())).transpose()?;
-        Ok(())
+    /// With no rank, the watermark stays where it is.
+    pub fn rise_only_to(&mut self, rank: Option<i128>) {
+        self.ceiling = rank;
     }
 
     /// A condition that every new row meets. Nulls come too, so that they are not lost in silence.

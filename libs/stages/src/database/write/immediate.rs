@@ -37,6 +37,7 @@ impl Part for Writer {
     }
 
     fn begin(mut plan: Write, mut session: Session, (): (), context: &Context, out: &mut Out) -> Result<Self> {
+        session.write_for(&context.run.token, plan.load.number)?;
         relay::run(&plan.before_node.on_node(context.partition, context.partitions), &mut session, out)?;
         plan.after_node = plan.after_node.on_node(context.partition, context.partitions);
         let (input, projection) = (context.inputs.first().cloned().unwrap_or_default(), plan.projection(context)?);
