@@ -169,7 +169,6 @@ impl Loaded {
         let project = shared.as_ref().map(|shared| shared.project.clone());
         let arguments = Arguments { values, checking: purpose == Purpose::Checking, project, built_in };
         let (work, used) = SourceFile::noting(|| Work::load(&source, &arguments));
-        tutti_record::secrets::mask_command_line();
         let (mut work, texts) = (work?, [vec![source], used].concat());
         if let Some(name) = name.filter(|name| *name != work.name()) {
             return Err(vec![Error::unknown("job", name, [work.name()]).because(Reason::NoJob)]);

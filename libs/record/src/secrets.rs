@@ -121,25 +121,6 @@ pub fn mask_error(error: &mut Error) {
     texts.chain([&mut details.message]).for_each(mask_in_place);
 }
 
-/// Blots out the secrets in what `ps` shows of this process. Where the system does not allow that, they stay.
-pub fn mask_command_line() {
-    use std::os::unix::fs::FileExt;
-    /// The place of `arg_start` among the fields of `/proc/self/stat` that follow the program's name.
-    const ARGUMENTS_FIELD: usize = 45;
-    let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
-    let blot = || {
-        let (mut shown, status) =
-            (std::fs::read("/proc/self/cmdline").ok()?, std::fs::read_to_string("/proc/self/stat").ok()?);
-        let address = status.rsplit_once(") ")?.1.split(' ').nth(ARGUMENTS_FIELD)?.parse().ok()?;
-        let covered = secrets.covered(&shown);
-        shown.iter_mut().zip(covered).filter(|&(_, is_covered)| is_covered).for_each(|(byte, _)| *byte = b'*');
-        std::fs::File::options().write(true).open("/proc/self/mem").ok()?.write_all_at(&shown, address).ok()
-    };
-    if !secrets.0.is_empty() {
-        blot();
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -47,6 +47,27 @@ pub(super) fn code(text: &str) -> Vec<Token<'_>> {
     tokens(text).into_iter().filter(|token| token.kind != Kind::Space).collect()
 }
 
+/// Names with their qualifiers, literals and single marks. What stands in `$$` is taken to be code.
+pub fn words(text: &str) -> Vec<&str> {
+    let (mut words, mut at, mut name) = (Vec::new(), 0, None);
+    while at < text.len() {
+        let rest = &text[at..];
+        let (kind, length) = match rest.as_bytes() {
+            [b'[', ..] => (Kind::QuotedName, rest.find(']').map_or(rest.len(), |end| end + 1)),
+            [b'$' | b'#' | b'.' | b'@', ..] if !rest.starts_with("${") => (Kind::Word, 1),
+            _ => next(rest),
+        };
+        let is_in_name = matches!(kind, Kind::Word | Kind::QuotedName | Kind::Parameter);
+        let start = name.filter(|_| is_in_name).unwrap_or(at);
+        if start < at {
+            words.pop();
+        }
+        (at, name) = (at + length, is_in_name.then_some(start));
+        words.extend((kind != Kind::Space).then(|| &text[start..at]));
+    }
+    words
+}
+
 /// The names that follow FROM, JOIN, or a comma in a FROM clause.
 pub(super) fn tables(text: &str) -> Vec<String> {
     const ENDS: &[&str] = &["select", "where", "group", "having", "order", "window", "limit", "values"];
@@ -266,6 +287,7 @@ mod tests {
             let text: String = (0..random.usize(..12)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
             assert_eq!(tokens(&text).iter().map(|token| token.text).collect::<String>(), text);
             split(&text);
+            assert!(words(&text).iter().all(|word| !word.is_empty()));
         }
     }
 }

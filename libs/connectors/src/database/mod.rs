@@ -22,6 +22,7 @@ pub use convert::{Leniency, as_text};
 pub use dialect::{Dialect, Naming, TableName};
 pub use failure::{Failure, Outcome};
 pub use fetch::{Matching, Reading};
+pub use lex::words;
 pub use script::{Binding, Script};
 pub use session::{Described, Holds, Session};
 pub use sql::Sql;

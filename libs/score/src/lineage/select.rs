@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use super::sql::{KEYWORDS, starts_name, tokens, unquoted};
+use tutti_connectors::database::words;
+
+use super::sql::{KEYWORDS, starts_name, unquoted};
 
 const FUEL: usize = 2_000_000;
 const MAX_DEPTH: usize = 40;
@@ -34,14 +36,14 @@ pub struct Assigned {
 
 /// The column of that name, or failing that the one at that position.
 pub fn column(sql: &str, name: Option<&str>, position: usize) -> Option<Selected> {
-    let (tokens, mut reader) = (tokens(sql), Reader { sql, defined: Vec::new(), fuel: FUEL });
+    let (tokens, mut reader) = (words(sql), Reader { sql, defined: Vec::new(), fuel: FUEL });
     let named = name.and_then(|name| reader.query(&tokens, Wanted::Name(name), 0));
     named.or_else(|| reader.query(&tokens, Wanted::Position(position), 0))
 }
 
 /// What `insert into t (a) values (x)` and `update t set a = x` do with `:column`, `ORCHESTRATE.column` and `?`.
 pub fn assignments(sql: &str, row: &[&str]) -> Vec<Assigned> {
-    let (tokens, mut found) = (tokens(sql), Vec::new());
+    let (tokens, mut found) = (words(sql), Vec::new());
     for statement in split(&tokens, ";") {
         let Some(table) = super::sql::uses(text(sql, statement)).into_iter().next() else { continue };
         let after = |word| find(statement, word).map(|at| &statement[at + 1..]);

@@ -1,5 +1,6 @@
 //! The tables and procedures that SQL names. It goes by keywords, so that it needs to know no dialect.
 
+use tutti_connectors::database::words;
 use tutti_stages::{Access, Resource, Use};
 
 /// What may follow a table, or a keyword that is usually followed by one, without being a name.
@@ -9,7 +10,7 @@ pub const KEYWORDS: &str = "select from where group order having union intersect
     transaction tran atomic try catch return";
 
 pub fn uses(sql: &str) -> Vec<Use> {
-    let tokens = tokens(sql);
+    let tokens = words(sql);
     let is = |at: usize, words: &str| {
         tokens.get(at).is_some_and(|token| words.split(' ').any(|word| token.eq_ignore_ascii_case(word)))
     };
@@ -82,31 +83,6 @@ pub fn unquoted(name: &str) -> String {
 
 pub fn starts_name(c: char) -> bool {
     c.is_alphabetic() || "_$#\"`[".contains(c)
-}
-
-/// Names, with their qualifiers, and single marks. Comments are left out.
-pub fn tokens(sql: &str) -> Vec<&str> {
-    let (mut tokens, mut rest) = (Vec::new(), sql.trim_start());
-    let past =
-        |text: &str, from: usize, end: &str| text[from..].find(end).map_or(text.len(), |at| from + at + end.len());
-    while let Some(first) = rest.chars().next() {
-        let skipped = [("--", "\n"), ("/*", "*/"), ("'", "'")].into_iter().find(|(open, _)| rest.starts_with(open));
-        let mut end = skipped.map_or(0, |(open, close)| past(rest, open.len(), close));
-        while let Some(next) = rest[end..].chars().next().filter(|_| skipped.is_none()) {
-            end = match next {
-                '"' => past(rest, end + 1, "\""),
-                '`' => past(rest, end + 1, "`"),
-                '[' => past(rest, end + 1, "]"),
-                '{' if end > 0 => past(rest, end + 1, "}"),
-                _ if next.is_alphanumeric() || "_$#.@".contains(next) => end + next.len_utf8(),
-                _ => break,
-            };
-        }
-        let (token, after) = rest.split_at(end.max(first.len_utf8()));
-        tokens.extend(skipped.is_none_or(|(open, _)| open == "'").then_some(token));
-        rest = after.trim_start();
-    }
-    tokens
 }
 
 #[cfg(test)]
