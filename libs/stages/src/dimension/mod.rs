@@ -26,8 +26,8 @@ use versions::{FOUND, Purpose, Purposes, Versioning, expired_name, new_name, old
 /// changes of the rows before it. Null equals null. The result is sorted by the business keys, and the keys
 /// are handed out on one node.
 ///
-/// The `changes` output has the dimension's columns, and the last state of each row that is new or changed. It is meant
-/// for an upsert on the surrogate key.
+/// The `changes` output has the dimension's columns, and the last state of each row that is new or changed, in the same
+/// order. It is meant for an upsert on the surrogate key.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SlowlyChangingDimension {
@@ -123,7 +123,8 @@ impl Stage for SlowlyChangingDimension {
         let in_use = composer.arrange(dimension.clone(), Need::Entire { in_order: false })?;
 
         let keyed = stream.derived(input.schema.with(added.iter().map(|chosen| chosen.column.clone())), |_| None);
-        let changes = Shape { schema: dimension.schema.clone(), bytes: dimension.bytes, ..Shape::default() };
+        let changes =
+            Shape { schema: dimension.schema.clone(), ordered: true, bytes: dimension.bytes, ..Shape::default() };
         let (surrogate_key, are_keys_given) =
             (self.surrogate_key.text.clone(), stream.schema.get(&new_name(&self.surrogate_key)).is_some());
         let step = Versioning { columns, added, keys, surrogate_key, new_keys, are_keys_given };
