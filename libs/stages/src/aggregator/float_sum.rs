@@ -62,7 +62,19 @@ pub struct FloatSum {
     non_finite: f64,
 }
 
+/// The memory of some groups. What they have `outside` their places is judged from a few, as every batch asks.
+pub fn bytes_of<T>(groups: &Vec<T>, outside: impl Fn(&T) -> usize) -> usize {
+    const SAMPLES: usize = 64;
+    let step = groups.len().div_ceil(SAMPLES).max(1);
+    groups.capacity() * size_of::<T>() + step * groups.iter().step_by(step).map(outside).sum::<usize>()
+}
+
 impl FloatSum {
+    /// Terms of very different sizes need more digits than fit in place.
+    pub fn bytes_outside(&self) -> usize {
+        if self.digits.spilled() { self.digits.capacity() * size_of::<i128>() } else { 0 }
+    }
+
     #[inline]
     pub fn add(&mut self, term: f64) {
         match Term::of(term) {
@@ -255,6 +267,13 @@ mod tests {
             }
             prop_assert_eq!(sums.each_ref().map(FloatSum::to_integer), expected.map(Some));
         }
+    }
+
+    #[test]
+    fn the_digits_of_terms_far_apart_count_as_memory() {
+        let bytes = |terms: [f64; 2]| super::bytes_of(&vec![sum(terms); 1000], FloatSum::bytes_outside);
+        assert_eq!(bytes([1.0, 2.5]), 1000 * size_of::<FloatSum>());
+        assert!((500_000..1_200_000).contains(&bytes([1e-300, 1e300])));
     }
 
     #[test]

@@ -16,7 +16,7 @@ use tutti_record::gather::prefetch;
 use tutti_record::keys::canonical;
 use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Type};
 
-use super::float_sum::{FloatSum, LEAST_EXPONENT, Term};
+use super::float_sum::{FloatSum, LEAST_EXPONENT, Term, bytes_of};
 use super::states::{Accumulator, written};
 
 /// How many rows early a group is fetched.
@@ -83,6 +83,11 @@ impl Moments {
             self.weights.get_or_insert_default().add_written(rest)?;
         }
         Some(())
+    }
+
+    fn bytes_outside(&self) -> usize {
+        let weights = self.weights.as_ref().map_or(0, |weights| size_of::<FloatSum>() + weights.bytes_outside());
+        weights + self.sums.iter().map(FloatSum::bytes_outside).sum::<usize>()
     }
 
     /// Σw, Σwx and Σwx², of those that are finite.
@@ -178,8 +183,7 @@ impl Accumulator for MomentSums {
         Ok(written(self.groups[groups].iter().map(Some), Moments::write))
     }
     fn bytes(&self) -> usize {
-        let weights = if self.types.len() > 1 || self.types[0].is_nested() { self.groups.len() } else { 0 };
-        self.groups.capacity() * size_of::<Moments>() + weights * size_of::<FloatSum>()
+        bytes_of(&self.groups, Moments::bytes_outside)
     }
 }
 

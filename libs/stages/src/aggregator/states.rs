@@ -19,7 +19,7 @@ use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Type};
 
 use super::byte_extremes::ByteExtremes;
 use super::edges::Edge;
-use super::float_sum::FloatSum;
+use super::float_sum::{FloatSum, bytes_of};
 use super::moments::MomentSums;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -215,7 +215,7 @@ impl Accumulator for FloatSums {
         Ok(written(self.0[groups].iter().map(Option::as_ref), FloatSum::write))
     }
     fn bytes(&self) -> usize {
-        self.0.capacity() * size_of::<Option<FloatSum>>()
+        bytes_of(&self.0, |sum| sum.as_ref().map_or(0, FloatSum::bytes_outside))
     }
 }
 
