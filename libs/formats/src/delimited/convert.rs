@@ -6,7 +6,8 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use tutti_record::text::{Parsed, Unreadable, parse_column};
 use tutti_record::{Result, Type};
 
-use super::scan::{Index, push_undoubled};
+use super::quotes::push_undoubled;
+use super::scan::Index;
 use super::{Dialect, Field, Spelling};
 
 /// Indexed text whose well-formed records have `width` fields.
@@ -118,11 +119,11 @@ impl Converter {
         if let Some(quote) = quote.filter(|_| is_text && index.has_doubled_quotes).filter(is_in_column) {
             self.rewritten.clear();
             for (span, whole) in self.spans.iter_mut().zip(raw) {
-                let (start, inner) = (self.rewritten.len(), &text[wide(span)]);
+                let start = self.rewritten.len();
                 if text[whole.start] == quote {
-                    push_undoubled(&mut self.rewritten, inner, quote);
+                    push_undoubled(&mut self.rewritten, text, wide(span), quote);
                 } else {
-                    self.rewritten.extend_from_slice(inner);
+                    self.rewritten.extend_from_slice(&text[wide(span)]);
                 }
                 *span = narrow(start..self.rewritten.len());
             }

@@ -1,12 +1,15 @@
 //! Columns to records. Each column becomes its final text first, and then the cells are interleaved.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
 use arrow_buffer::NullBuffer;
 use tutti_record::text::{Cells, excerpt, format_column};
 use tutti_record::{Column, Error, Result, Schema, Type};
 
-use super::scan::find_special;
+use super::quotes::push_quoted;
+use super::scan::find_awkward;
 use super::simd::Level;
 use super::{Dialect, LineEnd};
 
@@ -69,8 +72,12 @@ struct Texts<'a> {
 }
 
 impl<'a> Texts<'a> {
+    fn span(self, first_row: usize, end_row: usize) -> Range<usize> {
+        self.offsets[first_row] as usize..self.offsets[end_row] as usize
+    }
+
     fn between(self, first_row: usize, end_row: usize) -> &'a [u8] {
-        &self.bytes[self.offsets[first_row] as usize..self.offsets[end_row] as usize]
+        &self.bytes[self.span(first_row, end_row)]
     }
 }
 
@@ -119,7 +126,7 @@ impl Encoder {
             };
             rewritten.rows.clear();
             if is_text || !numbers_are_safe {
-                rewritten.mark_special(texts, dialect);
+                find_awkward(Level::best(), texts.bytes, texts.offsets, dialect, &mut rewritten.rows);
             }
             // Unquoted, these would read back as null, or as a blank line.
             let lookalike = dialect.null_text.as_bytes();
@@ -146,16 +153,6 @@ impl Encoder {
 }
 
 impl Rewritten {
-    fn mark_special(&mut self, texts: Texts, dialect: &Dialect) {
-        find_special(Level::best(), texts.between(0, texts.offsets.len() - 1), dialect, &mut self.rows);
-        let mut row = 0;
-        for position in &mut self.rows {
-            let end = texts.offsets[0] + *position as i32;
-            row += texts.offsets[row + 1..].iter().position(|&offset| offset > end).unwrap_or(0);
-            *position = row as u32;
-        }
-    }
-
     /// Quotes the marked rows and spells the nulls. The runs between them are copied whole.
     fn apply<'a>(&'a mut self, texts: Texts<'a>, nulls: Option<&NullBuffer>, dialect: &Dialect) -> Result<Texts<'a>> {
         if let Some(nulls) = nulls {
@@ -178,7 +175,7 @@ impl Rewritten {
             match dialect.quote {
                 _ if row == row_count => {}
                 _ if nulls.is_some_and(|nulls| nulls.is_null(row)) => self.bytes.extend(dialect.null_text.bytes()),
-                Some(quote) => push_quoted(&mut self.bytes, texts.between(row, next), quote),
+                Some(quote) => push_quoted(&mut self.bytes, texts.bytes, texts.span(row, next), quote),
                 None => {
                     let value = excerpt(texts.between(row, next));
                     return Err(Error::failed(format!(
@@ -193,17 +190,6 @@ impl Rewritten {
         }
         Ok(Texts { offsets: &self.offsets, bytes: &self.bytes })
     }
-}
-
-fn push_quoted(out: &mut Vec<u8>, mut value: &[u8], quote: u8) {
-    out.push(quote);
-    while let Some(at) = memchr::memchr(quote, value) {
-        out.extend_from_slice(&value[..=at]);
-        out.push(quote);
-        value = &value[at + 1..];
-    }
-    out.extend_from_slice(value);
-    out.push(quote);
 }
 
 #[inline(never)]

@@ -10,6 +10,7 @@ mod encode;
 mod formulas;
 mod header;
 mod opening;
+mod quotes;
 mod scan;
 mod simd;
 mod spelling;

@@ -190,27 +190,35 @@ fn note_positions(positions: &mut Vec<u32>, base: usize, mut bits: u64) {
     }
 }
 
-/// Appends the position of every byte that a writer must put inside quotes.
-pub(super) fn find_special(level: Level, text: &[u8], dialect: &Dialect, positions: &mut Vec<u32>) {
-    struct Find<'a>(&'a mut Vec<u32>);
-    impl Pass for Find<'_> {
-        #[inline(always)]
-        fn word(&mut self, _: impl Simd, base: usize, masks: Masks) -> bool {
-            let special = masks.delimiters | masks.quotes | masks.line_feeds | masks.returns;
-            if special != 0 {
-                note_positions(self.0, base, special);
-            }
-            true
-        }
-    }
-    level.run(text, dialect, Find(positions));
+/// Appends the number of every value that a writer must put inside quotes. The values lie between the `offsets`.
+pub(super) fn find_awkward(level: Level, bytes: &[u8], offsets: &[i32], dialect: &Dialect, rows: &mut Vec<u32>) {
+    let (Some(&first), Some(&last)) = (offsets.first(), offsets.last()) else { return };
+    let pass = Awkward { offsets, first: first as usize, row: 0, judged: 0, rows };
+    level.run(&bytes[first as usize..last as usize], dialect, pass);
 }
 
-/// The text between the quotes of a field, with doubled quotes made single.
-pub(super) fn push_undoubled(out: &mut Vec<u8>, mut inner: &[u8], quote: u8) {
-    while let Some(at) = memchr::memchr(quote, inner) {
-        out.extend_from_slice(&inner[..=at]);
-        inner = inner.get(at + 2..).unwrap_or_default();
+struct Awkward<'a> {
+    offsets: &'a [i32],
+    first: usize,
+    /// The value after the last that was found, and where it starts in the text.
+    row: usize,
+    judged: usize,
+    rows: &'a mut Vec<u32>,
+}
+
+impl Pass for Awkward<'_> {
+    #[inline(always)]
+    fn word(&mut self, _: impl Simd, base: usize, masks: Masks) -> bool {
+        let special = masks.delimiters | masks.quotes | masks.line_feeds | masks.returns;
+        loop {
+            let fresh = special & u64::MAX.unbounded_shl(self.judged.saturating_sub(base) as u32);
+            if fresh == 0 {
+                return true;
+            }
+            let position = (self.first + base + fresh.trailing_zeros() as usize) as i32;
+            self.row += 1 + self.offsets[self.row + 1..].iter().position(|&end| end > position).unwrap_or(0);
+            self.judged = self.offsets[self.row] as usize - self.first;
+            self.rows.push(self.row as u32 - 1);
+        }
     }
-    out.extend_from_slice(inner);
 }

@@ -102,7 +102,7 @@ fn each_word<P: Pass>(simd: impl Simd, text: &[u8], dialect: &Dialect, pass: P) 
 
 /// SSE2 on x86-64 and NEON on Arm, which every such machine has.
 #[derive(Clone, Copy)]
-struct Portable;
+pub(super) struct Portable;
 
 impl Simd for Portable {
     #[inline(always)]

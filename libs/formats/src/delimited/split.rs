@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr_iter, memchr2};
 
-use super::scan::push_undoubled;
+use super::quotes::push_undoubled;
 use super::{Dialect, LineEnd, Surveyed};
 
 /// Between rewritten fields.
@@ -120,10 +120,10 @@ impl Splitter {
     }
 
     pub fn value(&self, record: &[u8], cell: &Cell) -> Vec<u8> {
-        let mut value = Vec::new();
+        let (mut value, inner) = (Vec::new(), cell.inner(record));
         match self.dialect.quote.filter(|_| cell.quoting == Quoting::Quoted) {
-            Some(quote) => push_undoubled(&mut value, cell.inner(record), quote),
-            None => value.extend_from_slice(cell.inner(record)),
+            Some(quote) => push_undoubled(&mut value, inner, 0..inner.len(), quote),
+            None => value.extend_from_slice(inner),
         }
         value
     }
