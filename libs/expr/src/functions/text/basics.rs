@@ -6,6 +6,7 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use unicode_width::UnicodeWidthStr;
 
+use super::casing::{down_case, up_case};
 use super::searching::apart;
 use crate::adapter::{Call, Chars, Fault, Form, Function, Window, lengths, scalar, writer};
 use crate::data::{Vector, simd};
@@ -109,14 +110,6 @@ pub const FUNCTIONS: &[Function] = &[
 #[inline]
 pub fn display_width(text: Chars) -> usize {
     if text.is_ascii { text.text.len() } else { text.text.width() }
-}
-
-fn up_case(out: &mut String, text: &str) {
-    out.push_str(&text.to_uppercase());
-}
-
-fn down_case(out: &mut String, text: &str) {
-    out.push_str(&text.to_lowercase());
 }
 
 #[inline]

@@ -1,6 +1,7 @@
 //! Strings.
 
 pub mod basics;
+mod casing;
 pub mod comparing;
 pub mod encodings;
 pub mod fields;
