@@ -132,12 +132,27 @@ pub fn warm(bytes: impl Iterator<Item = u8>) {
 /// Starts to bring a value into the cache. Unlike a read, it holds up nothing that follows.
 #[inline(always)]
 pub fn prefetch<T>(value: Option<&T>) {
+    value.inspect(|&value| prefetch_line(std::ptr::from_ref(value).cast()));
+}
+
+/// The same for a value that spans several lines of the cache.
+#[inline(always)]
+pub fn prefetch_whole<T>(value: Option<&T>) {
+    const LINE: usize = 64;
+    if let Some(start) = value.map(|value| std::ptr::from_ref(value).cast::<i8>()) {
+        let places = (0..size_of::<T>()).step_by(LINE).chain([size_of::<T>().saturating_sub(1)]);
+        places.for_each(|place| prefetch_line(start.wrapping_add(place)));
+    }
+}
+
+#[inline(always)]
+fn prefetch_line(address: *const i8) {
     #[cfg(target_arch = "x86_64")]
-    if let Some(value) = value {
+    {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 processor has the instruction, and it changes nothing that a program can see.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) }
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address) }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    std::hint::black_box(value);
+    std::hint::black_box(address);
 }

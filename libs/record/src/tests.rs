@@ -128,7 +128,11 @@ proptest! {
         let expected: Vec<u32> = keys.iter().map(number).collect();
         prop_assert!(table.find(&columns, keys.len()).unwrap().iter().all(|&id| id == KeyTable::MISSING));
         prop_assert_eq!(&table.insert(&columns, keys.len()).unwrap(), &expected);
-        prop_assert_eq!(table.find(&columns, keys.len()).unwrap(), expected);
+        prop_assert_eq!(&table.find(&columns, keys.len()).unwrap(), &expected);
+        // So few are often all long, and then take another way.
+        for (row, pair) in expected.windows(2).enumerate() {
+            prop_assert_eq!(table.find(&columns.each_ref().map(|column| column.slice(row, 2)), 2).unwrap(), pair);
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::{Column, Error, Result};
 
 /// Hashes have 32 bits, and some slots must stay free.
 const MAX_KEYS: usize = 1 << 31;
+const PACKED_BYTES: usize = 16;
 /// A string of up to this many bytes is copied at this fixed length, which needs no call.
 const STRIDE: usize = 64;
 
@@ -122,7 +123,7 @@ impl Packed {
 
     #[inline(always)]
     fn fits(&self) -> bool {
-        self.bytes <= 16
+        self.bytes <= PACKED_BYTES
     }
 }
 
@@ -177,20 +178,44 @@ impl<'a> Keys<'a> {
         packed
     }
 
+    /// Whether one column alone makes every key too long to pack, as one of identifiers or addresses does.
+    fn are_surely_long(&self) -> bool {
+        let is_long = |bounds: &[i32]| (bounds[1] - bounds[0]) as usize >= PACKED_BYTES;
+        self.columns.iter().zip(&self.values).any(|(column, values)| {
+            column.null_count() == 0
+                && matches!(values, Values::Bytes { offsets, .. } if offsets.windows(2).all(is_long))
+        })
+    }
+
+    #[inline(always)]
+    fn most_packed_bytes(&self, row: usize) -> usize {
+        let most = |values: &Values| match values {
+            Values::Bytes { offsets, .. } => (offsets[row + 1] - offsets[row]) as usize + 2,
+            _ => size_of::<i128>() + 1,
+        };
+        self.values.iter().map(most).sum()
+    }
+
     fn split(&self, layout: &[(bool, usize)], rows: usize) -> Split<'a> {
         let (mut short, mut long_rows, mut room) = (Vec::with_capacity(rows), Vec::new(), 0);
         // A lone string is its own spelling.
         let lone = if let [Values::Bytes { offsets, bytes }] = self.values[..] { Some((offsets, bytes)) } else { None };
-        for (row, key) in self.pack(layout, rows).iter().enumerate() {
-            if key.fits() {
-                short.push((key.bits as u64, (key.bits >> 64) as u64));
-                continue;
-            }
+        let mut add_long = |row: usize, bytes: usize| {
             long_rows.reserve(rows - row);
             let place = lone.map_or(room..room, |(offsets, _)| offsets[row] as usize..offsets[row + 1] as usize);
             long_rows.push((row, place));
             // A length is packed in one byte, and spelled in four.
-            room += key.bytes + 3 * layout.len() + STRIDE;
+            room += bytes + 3 * layout.len() + STRIDE;
+        };
+        if self.are_surely_long() {
+            (0..rows).for_each(|row| add_long(row, self.most_packed_bytes(row)));
+        } else {
+            for (row, key) in self.pack(layout, rows).iter().enumerate() {
+                match key.fits() {
+                    true => short.push((key.bits as u64, (key.bits >> 64) as u64)),
+                    false => add_long(row, key.bytes),
+                }
+            }
         }
         let spelled = lone.map_or_else(|| self.spell(layout, &mut long_rows, room).into(), |(_, bytes)| bytes.into());
         Split { short, spelled, long_rows }

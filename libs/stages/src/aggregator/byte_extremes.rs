@@ -6,17 +6,21 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray};
-use tutti_record::gather::offsets_and_bytes;
+use smallvec::SmallVec;
+use tutti_record::gather::{offsets_and_bytes, prefetch};
 use tutti_record::text::as_strings;
 use tutti_record::{Error, Result, Type};
 
-use super::states::Accumulator;
+use super::states::{AHEAD, Accumulator, fetch};
+
+type Value = SmallVec<[u8; 16]>;
 
 pub struct ByteExtremes {
     /// The first bytes of each value, which settle most comparisons. They are inverted where the least wins, so a
     /// smaller number always loses.
     heads: Vec<u64>,
-    best: Vec<Option<Box<[u8]>>>,
+    best: Vec<Option<Value>>,
+    /// Of the values that do not fit in place.
     bytes: usize,
     wins: Ordering,
     ty: Type,
@@ -27,21 +31,25 @@ impl ByteExtremes {
         Self { heads: Vec::new(), best: Vec::new(), bytes: 0, wins, ty }
     }
 
-    /// The value is the first `length` bytes of `ahead`.
+    /// Of the first `length` bytes of `ahead`.
     #[inline(always)]
-    fn offer(&mut self, group: usize, ahead: &[u8], length: usize) {
+    fn head(&self, ahead: &[u8], length: usize) -> u64 {
         let padded = || std::array::from_fn(|at| ahead.get(at).copied().unwrap_or(0));
         let beyond = u64::MAX.unbounded_shr(8 * length.min(8) as u32);
         let head = u64::from_be_bytes(ahead.first_chunk().copied().unwrap_or_else(padded)) & !beyond;
-        let head = if self.wins == Ordering::Less { !head } else { head };
-        if head < self.heads[group] {
-            return;
-        }
+        if self.wins == Ordering::Less { !head } else { head }
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, group: usize, ahead: &[u8], length: usize) {
+        let (head, own) = (self.head(ahead, length), self.heads[group]);
         let (value, best) = (&ahead[..length], &mut self.best[group]);
-        if head > self.heads[group] || best.as_ref().is_none_or(|best| value.cmp(best) == self.wins) {
+        if head > own || (head == own && best.as_ref().is_none_or(|best| value.cmp(best) == self.wins)) {
+            let outside = |value: &Value| if value.spilled() { value.len() } else { 0 };
+            let value = Value::from_slice(value);
             self.heads[group] = head;
-            self.bytes += length;
-            self.bytes -= best.replace(value.into()).map_or(0, |old| old.len());
+            self.bytes += outside(&value);
+            self.bytes -= best.replace(value).as_ref().map_or(0, outside);
         }
     }
 }
@@ -60,8 +68,19 @@ impl Accumulator for ByteExtremes {
             return Ok(());
         }
         let (offsets, bytes) = offsets_and_bytes(values);
+        let value = |row: usize| (&bytes[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
+        fetch(&self.heads, groups);
+        // Most values lose by their heads, so only the groups of the others are fetched whole.
+        let (mut hopeful, mut count) = (vec![0; groups.len()], 0);
         for (row, &group) in rows {
-            self.offer(group as usize, &bytes[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
+            let (ahead, length) = value(row);
+            hopeful[count] = row;
+            count += usize::from(self.head(ahead, length) >= self.heads[group as usize]);
+        }
+        for (at, &row) in hopeful[..count].iter().enumerate() {
+            prefetch(hopeful.get(at + AHEAD).and_then(|&row| self.best.get(groups[row] as usize)));
+            let (ahead, length) = value(row);
+            self.offer(groups[row] as usize, ahead, length);
         }
         Ok(())
     }
@@ -78,6 +97,6 @@ impl Accumulator for ByteExtremes {
     }
 
     fn bytes(&self) -> usize {
-        self.best.capacity() * (size_of::<Box<[u8]>>() + size_of::<u64>()) + self.bytes
+        self.best.capacity() * (size_of::<Option<Value>>() + size_of::<u64>()) + self.bytes
     }
 }

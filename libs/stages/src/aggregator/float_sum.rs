@@ -5,7 +5,6 @@
 
 use num_bigint::BigInt;
 use smallvec::SmallVec;
-use tutti_record::gather::prefetch;
 
 /// The least float is 2 to the minus this.
 pub const LEAST_EXPONENT: usize = 1074;
@@ -81,13 +80,6 @@ impl FloatSum {
             Term::Finite { mantissa, position } => self.add_word(mantissa, position),
             Term::NotFinite => self.non_finite += term,
         }
-    }
-
-    /// It spans two lines of the cache, or three.
-    #[inline(always)]
-    pub fn prefetch(&self) {
-        prefetch(Some(&self.digits));
-        prefetch(Some(&self.first));
     }
 
     /// Adds `word << position` units. The word has at most 64 bits and a sign.

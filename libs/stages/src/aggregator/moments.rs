@@ -12,15 +12,12 @@ use arrow_array::{Array, ArrayRef, Decimal128Array, Float64Array};
 use num_bigint::{BigInt, Sign};
 use serde::{Deserialize, Serialize};
 use tutti_record::decimal::QUOTIENT_SCALE;
-use tutti_record::gather::prefetch;
+use tutti_record::gather::prefetch_whole;
 use tutti_record::keys::canonical;
 use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Type};
 
 use super::float_sum::{FloatSum, LEAST_EXPONENT, Term, bytes_of};
-use super::states::{Accumulator, written};
-
-/// How many rows early a group is fetched.
-const AHEAD: usize = 12;
+use super::states::{AHEAD, Accumulator, written};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Statistic {
@@ -116,10 +113,7 @@ impl MomentSums {
 
     #[inline(always)]
     fn expect(&self, group: Option<&u32>) {
-        if let Some(moments) = group.and_then(|&group| self.groups.get(group as usize)) {
-            prefetch(Some(&moments.count));
-            moments.sums.iter().for_each(FloatSum::prefetch);
-        }
+        prefetch_whole(group.and_then(|&group| self.groups.get(group as usize)));
     }
 
     fn add_summaries(&mut self, groups: &[u32], summaries: &ArrayRef) -> Result<()> {

@@ -14,6 +14,7 @@ use arrow_array::{
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
+use tutti_record::gather::{prefetch, prefetch_whole};
 use tutti_record::keys::canonical;
 use tutti_record::{Column, Error, MAX_DECIMAL_DIGITS, Result, Type};
 
@@ -21,6 +22,9 @@ use super::byte_extremes::ByteExtremes;
 use super::edges::Edge;
 use super::float_sum::{FloatSum, bytes_of};
 use super::moments::MomentSums;
+
+/// How many rows early a group is fetched.
+pub const AHEAD: usize = 12;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum State {
@@ -98,6 +102,15 @@ pub trait Accumulator {
     fn bytes(&self) -> usize;
 }
 
+/// Brings small states into the cache before a batch changes them. The processor would wait for each in turn.
+#[inline(always)]
+pub fn fetch<T>(states: &[T], groups: &[u32]) {
+    const CACHED_BYTES: usize = 256 << 10;
+    if size_of_val(states) > CACHED_BYTES {
+        groups.iter().for_each(|&group| prefetch(states.get(group as usize)));
+    }
+}
+
 #[inline(always)]
 fn each_value<T: ArrowPrimitiveType>(groups: &[u32], values: &dyn Array, mut visit: impl FnMut(usize, T::Native)) {
     let natives = values.as_primitive::<T>().values();
@@ -126,6 +139,7 @@ impl Accumulator for Counts {
     fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
         let values = &arguments[0];
         let counts = &mut self.0[..];
+        fetch(counts, groups);
         match values.nulls() {
             None => groups.iter().for_each(|&group| counts[group as usize] += 1),
             Some(nulls) => nulls.valid_indices().for_each(|row| counts[groups[row] as usize] += 1),
@@ -153,6 +167,8 @@ struct ExactSums {
 impl ExactSums {
     fn sum<T: ArrowPrimitiveType<Native: Into<i128>>>(&mut self, groups: &[u32], values: &dyn Array) -> Result<()> {
         let (sums, seen, mut overflowed) = (&mut self.sums[..], &mut self.seen[..], false);
+        fetch(sums, groups);
+        fetch(seen, groups);
         each_value::<T>(groups, values, |group, value| {
             let (sum, overflow) = sums[group].overflowing_add(value.into());
             (sums[group], seen[group], overflowed) = (sum, true, overflowed | overflow);
@@ -192,16 +208,24 @@ impl Accumulator for ExactSums {
 
 struct FloatSums(Vec<Option<FloatSum>>);
 
+impl FloatSums {
+    fn sum<T: ArrowPrimitiveType<Native: Into<f64>>>(&mut self, groups: &[u32], values: &dyn Array) {
+        for (row, (&group, term)) in groups.iter().zip(values.as_primitive::<T>()).enumerate() {
+            prefetch_whole(groups.get(row + AHEAD).and_then(|&later| self.0.get(later as usize)));
+            term.inspect(|&term| self.0[group as usize].get_or_insert_default().add(term.into()));
+        }
+    }
+}
+
 impl Accumulator for FloatSums {
     fn grow(&mut self, groups: usize) {
         self.0.resize(groups, None);
     }
     fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
         let values = &arguments[0];
-        let mut add = |group: usize, term: f64| self.0[group].get_or_insert_default().add(term);
         match values.data_type() {
-            DataType::Float32 => each_value::<Float32Type>(groups, values, |group, term| add(group, term.into())),
-            _ => each_value::<Float64Type>(groups, values, add),
+            DataType::Float32 => self.sum::<Float32Type>(groups, values),
+            _ => self.sum::<Float64Type>(groups, values),
         }
         Ok(())
     }
@@ -232,6 +256,7 @@ impl<T: ArrowPrimitiveType> Accumulator for Extremes<T> {
     fn add(&mut self, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
         let values = &arguments[0];
         let (best, wins) = (&mut self.best[..], self.wins);
+        fetch(best, groups);
         each_value::<T>(groups, &canonical(values, &self.ty)?, |group, value| {
             if best[group].is_none_or(|best| value.compare(best) == wins) {
                 best[group] = Some(value);
