@@ -7,8 +7,9 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tutti_record::{Error, ErrorKind, IoContext, Result};
 
 /// Memory that the allocator keeps for later counts as ours, and so do huge pages where the system hands them out
-/// unasked. These variables make a child do without.
-pub const THRIFTY_ALLOCATOR: [(&str, &str); 2] = [("MIMALLOC_ALLOW_THP", "0"), ("MIMALLOC_PURGE_DELAY", "0")];
+/// unasked. These variables make a child do without. It keeps freed memory for 10 ms, or a spill would fault in every
+/// buffer afresh.
+pub const THRIFTY_ALLOCATOR: [(&str, &str); 2] = [("MIMALLOC_ALLOW_THP", "0"), ("MIMALLOC_PURGE_DELAY", "10")];
 
 /// The runtime of a process's I/O. One thread is enough, because it never computes.
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
