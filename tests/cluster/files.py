@@ -191,7 +191,9 @@ def test_key_state_is_used_where_it_is(files: Files) -> None:
     keyed = {"type": "surrogate_key", "column": "key", "state": "keys", "create": True}
     files.run(read("in.csv"), keyed | {"node_pool": "host3"}, write("out.csv"))
     with files.without("host3"):
-        files.refuse(read("in.csv"), keyed, write("out.csv"), saying="may hold keys")
+        # Otherwise the source and the target would be refused first, for want of a quorum.
+        source, target = read("in.csv", node_pool="host1"), write("out.csv", node_pool="host1")
+        files.refuse(source, keyed, target, saying="may hold keys")
     files.run(read("in.csv"), keyed, write("out.csv"))
     equal((list(files.found("keys")), files.found("out.csv")), (["host3"], {"host1": "key,n\n3,0\n4,1\n"}))
 
