@@ -1,5 +1,5 @@
 //! Doubling the quotes of a value, and making them single again. Quotes can be so close together that a call to search
-//! for each, and another to copy up to it, would cost more than all the rest of reading or writing.
+//! for each, and another to copy up to it, would cost far more than the few bytes between them.
 
 use std::ops::Range;
 
